@@ -1,0 +1,32 @@
+"""Checks on the arrays that users hand to `risk`, `predict` and `bounds`."""
+
+from typing import Any
+
+import numpy as np
+
+from sweep.cells import Array
+from sweep.errors import InputError
+
+
+def real_array(name: str, values: Any, *, ndim: int | None = None, signed: bool = True) -> Array:
+    """`values` as finite float64, or an error that names the argument."""
+    try:
+        array = np.asarray(values).astype(float, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of real numbers") from None
+    if ndim is not None and array.ndim != ndim:
+        raise InputError(f"{name} must have {ndim} dimension(s), but has shape {array.shape}")
+    if array.size == 0:
+        raise InputError(f"{name} is empty")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinity")
+    if not signed and array.min() < 0:
+        raise InputError(f"{name} must not be negative, but holds {array.min():g}")
+    return array
+
+
+def same_modes(**arrays: Array) -> None:
+    """Require that the last axes, which run over the p modes, agree."""
+    if len({array.shape[-1:] for array in arrays.values()}) > 1 or not all(a.ndim for a in arrays.values()):
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise InputError(f"the last axes must all have length p, but the shapes are: {shapes}")
