@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 EPS = float(np.finfo(float).eps)
+DEFAULT_BUDGET = 1e11  # the most n²p · bits that one attempt in ball arithmetic may take
 _LOG_RANGE = np.log([np.finfo(float).tiny, np.finfo(float).max])
 
 

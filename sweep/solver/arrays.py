@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sweep.cells import Array, Cells, Risk, log
+from sweep.cells import DEFAULT_BUDGET, Array, Cells, Risk, log
 from sweep.inputs import real_array, same_modes
 from sweep.solver import ball
 from sweep.solver.escalate import solve
 from sweep.solver.problem import Family
 
 
-def risk(
-    design: Any, eigenvalues: Any, target: Any, ridge: Any, *, precision_budget: float = ball.DEFAULT_BUDGET
-) -> Risk:
+def risk(design: Any, eigenvalues: Any, target: Any, ridge: Any, *, precision_budget: float = DEFAULT_BUDGET) -> Risk:
     """Exact bias and variance of ridge regression on one sample (Definition 2.1), to six digits or else NaN.
 
     design: whitened features Z, (n, p). eigenvalues: (p,), in any order, zeros allowed.
@@ -31,7 +29,9 @@ def risk(
     return Risk.of(*cells, ridge.shape, target.shape[:-1])
 
 
-def solve_arrays(design: Array, eigenvalues: Array, targets: Array, ridges: Array, budget: float) -> tuple[Cells, Cells]:
+def solve_arrays(
+    design: Array, eigenvalues: Array, targets: Array, ridges: Array, budget: float
+) -> tuple[Cells, Cells]:
     """Bias (1, B, R) and variance (1, B) for checked arrays."""
     modes = np.argsort(-eigenvalues, kind="stable")[: np.count_nonzero(eigenvalues)]
     eigenvalues, targets = eigenvalues[modes], targets[:, modes]

@@ -1,7 +1,9 @@
 """The last resort: ball arithmetic, at doubling precision, until the digits are certain or the budget is spent."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +13,9 @@ from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, nmod_mat
 from sweep.cells import Array
 from sweep.solver.problem import Estimate
 
-DEFAULT_BUDGET = 1e11
 _ACCURACY = 1e-10
 _PRIME = 2**61 - 1
+_TURN = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,13 @@ def finite_rank(design: Array, basis: Array, eigenvalues: Array, targets: Array,
     )
 
 
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    """Set the working precision. It is global, so a worker's threads take turns."""
+    with _TURN, ctx.workprec(bits):
+        yield
+
+
 def precisions(first: float, work_per_bit: float, budget: float) -> Iterator[int]:
     """Doubling precisions in bits, from about `first`, while an attempt's work is within the budget."""
     bits = 64 * math.ceil(first / 64)
@@ -109,7 +118,7 @@ def refine(estimate: Estimate, exact: Callable[[], Exact], attempts: Iterator[in
     for bits in attempts:
         if not (doubtful := estimate.doubtful()):
             return
-        with ctx.workprec(bits):
+        with precision(bits):
             problem = exact()
             for ridge in doubtful:
                 estimate[ridge].improve(_solve(problem, problem.ridges[ridge.start]))

@@ -1,0 +1,1 @@
+"""Exponents, verdicts and the effect of noise. Takes datasets, not paths."""

@@ -1,0 +1,118 @@
+"""Families of whitened features. To add one, write its class and name it in `FAMILIES`."""
+
+import ast
+import hashlib
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from sweep.cells import Array
+from sweep.inputs import real_array
+from sweep.model.axes import choose, listed
+from sweep.model.base import stream
+
+
+class Family:
+    """independent: whether the coordinates are (Assumption IF), or the features are generic (Assumption GF)."""
+
+    independent = True
+
+    def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
+        """An (n, p) sample with E zzᵀ = I. Drawing (p, n) and transposing keeps the leading columns as p grows."""
+        raise NotImplementedError
+
+    def fingerprint(self, name: str, shapes: list[tuple[int, int]]) -> dict[str, Any]:
+        return {f"features {name}": "built in", f"independence of {name}": self.independent}
+
+
+class Gaussian(Family):
+    def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
+        return rng.standard_normal((p, n)).T
+
+
+class Rademacher(Family):
+    def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
+        return fair_signs(rng, (p, n)).T
+
+
+class Sine(Family):
+    """√2 sin(ω_k x) with ω_k = (k − ½)π, at uniform points x of [0, 1]."""
+
+    independent = False
+
+    def points(self, rng: np.random.Generator, n: int) -> Array:
+        return rng.random(n)
+
+    def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
+        # ω_k x in float64 is off by ε ω_k. The points are multiples of 2⁻⁵³, so integers reduce it exactly instead.
+        ticks = (self.points(rng, n) * 2**53).astype(np.uint64)
+        design = np.empty((p, n))
+        for start in range(0, p, 256):
+            odd = 2 * np.arange(start, min(start + 256, p), dtype=np.uint64) + np.uint64(1)
+            turns = np.outer(odd << np.uint64(9), ticks).view(np.int64)
+            np.sin(turns * (np.pi / 2**63), out=design[start : start + 256])
+        design *= np.sqrt(2)
+        return design.T
+
+
+class Custom(Family):
+    """A user's function of (rng, n, p). It counts as generic unless it has an attribute `independent = True`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.independent = bool(getattr(function, "independent", False))
+
+    def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
+        design = real_array("the drawn design", self.function(rng, n, p))
+        if design.shape != (n, p):
+            raise ValueError(f"the feature function returned shape {design.shape}, not (n, p) = {(n, p)}")
+        return np.array(design, order="F")
+
+    def fingerprint(self, name: str, shapes: list[tuple[int, int]]) -> dict[str, Any]:
+        """The code catches edits that trial draws miss; the draws catch changes in what the code refers to."""
+        prints = super().fingerprint(name, shapes) | {f"features {name}": "a function"}
+        with suppress(OSError, TypeError, SyntaxError):  # typed at a prompt, or no plain function
+            code = ast.parse(textwrap.dedent(inspect.getsource(self.function))).body[0]
+            if isinstance(code, ast.FunctionDef):
+                prints[f"code of {name}"] = hashlib.sha256(ast.unparse(code).encode()).hexdigest()[:16]
+        for n, p in [(8, min(shapes[0][1], 32)), *(shape for shape in shapes if np.prod(shape) <= 2**24)]:
+            with suppress(Exception):  # a draw that raises is its task's failure, and is recorded there
+                first, second = (self._digest(n, p) for _ in range(2))
+                prints[f"trial draw of {name} at n = {n}, p = {p}"] = first if first == second else None
+        if None in prints.values():
+            raise ValueError(f"features: {name} gave two different draws from one seed; use only the rng passed to it")
+        return prints
+
+    def _digest(self, n: int, p: int) -> str:
+        """Eight digits of a random projection, so that another machine's rounding gives the same."""
+        rng = stream(0, "trial")
+        return f"{rng.random(n) @ self.draw(rng, n, p) @ rng.random(p):.7e}"
+
+
+FAMILIES: dict[str, Family] = {"gaussian": Gaussian(), "rademacher": Rademacher(), "sine": Sine()}
+
+
+def fair_signs(rng: np.random.Generator, shape: Any) -> Array:
+    signs = rng.random(shape)
+    signs -= 0.5
+    return np.copysign(1.0, signs, out=signs)
+
+
+def families(value: Any) -> dict[str, Family]:
+    """Families by name, from names, functions, or tables of functions by name."""
+    found: dict[str, Family] = {}
+    for item in listed(value):
+        if isinstance(item, Mapping) and item and all(map(callable, item.values())):
+            named: dict[str, Family] = {str(name): Custom(function) for name, function in item.items()}
+        elif callable(item):
+            named = {getattr(item, "__name__", "custom").strip("<>"): Custom(item)}
+        else:
+            named = {(name := choose(item, FAMILIES)): FAMILIES[name]}
+        for name, family in named.items():
+            if found.setdefault(name, family) is not family:
+                raise ValueError(f"two families are called {name!r}; name them, as in {{'first': f, 'second': g}}")
+    return found

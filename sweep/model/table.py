@@ -1,0 +1,94 @@
+"""A user's table as numbers, or one message that says why it cannot be."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweep.cells import Array
+from sweep.model.axes import suggestion
+
+_MAX_CATEGORIES = 64
+
+
+def read_table(source: Any, target: str, ignore: Sequence[str]) -> tuple[Array, Array]:
+    """Inputs (N, d) and labels (N,) from a CSV file, an `.npz` file or a DataFrame. Text columns become indicators."""
+    frame = source if isinstance(source, pd.DataFrame) else _read(Path(source).expanduser())
+    frame = frame.rename(columns=lambda name: str(name).strip()).dropna(how="all")
+    # A column with no name is a saved index, or what a trailing separator leaves.
+    frame = frame.loc[:, [not name.startswith("Unnamed: ") and name != "" for name in frame.columns]]
+    if frame.columns.has_duplicates:
+        raise ValueError(f"data: two columns are called {frame.columns[frame.columns.duplicated()][0]!r}")
+    for key, name in [("target", target), *(("ignore", name) for name in ignore)]:
+        if name not in frame.columns:
+            raise ValueError(f"{key}: the header has no column {name!r}; {suggestion(name, frame.columns[:50])}")
+    inputs = [_numbers(frame[name], text=True) for name in frame.columns if name not in (target, *ignore)]
+    if not inputs or frame.empty:
+        raise ValueError("data: the table needs rows, and a column besides the target")
+    return np.hstack(inputs), _numbers(frame[target], text=False)[:, 0]
+
+
+def _read(path: Path) -> pd.DataFrame:
+    """A frame whose index is the row's number as the user sees it."""
+    try:
+        if path.suffix.lower() == ".npz":
+            with np.load(path) as arrays:
+                if len({arrays[name].shape[:1] for name in arrays}) != 1:
+                    raise ValueError("its arrays must all have one row for each example")
+                return pd.concat([_columns(name, arrays[name]) for name in arrays], axis=1)
+        with path.open(encoding="utf-8-sig") as file:
+            header = file.readline()
+        frame = pd.read_csv(
+            path,
+            sep=max(",;\t|", key=header.count),
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            float_precision="round_trip",
+            low_memory=False,
+        )
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        remedy = "; save it as UTF-8" if isinstance(error, UnicodeError) else ""
+        raise ValueError(f"data: cannot read {path}: {str(error).strip()}{remedy}") from None
+    if not isinstance(frame.index, pd.RangeIndex):
+        raise ValueError(f"data: the rows of {path} have more cells than its first line, which must be the header")
+    return frame.set_axis(frame.index + 2)
+
+
+def _columns(name: str, array: Array) -> pd.DataFrame:
+    flat = array.reshape(len(array), -1)
+    return pd.DataFrame(flat, columns=[name] if flat.shape[1] == 1 else [f"{name}[{i}]" for i in range(flat.shape[1])])
+
+
+def _numbers(column: pd.Series, *, text: bool) -> Array:
+    """One column (N, 1), or if it is text and that is allowed, an indicator of each of its values."""
+
+    def refuse(bad: Any, problem: str) -> None:
+        if bad.any():
+            row = np.argmax(bad)
+            raise ValueError(
+                f"data: column {column.name!r}, row {column.index[row]}: {problem.format(column.iloc[[row]].tolist()[0])}"
+            )
+
+    refuse(column.isna(), "the cell is empty; fill it, drop the row, or list the column in `ignore`")
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(dtype=float)
+        refuse(~np.isfinite(values), "{!r} is not a finite number")
+        return values[:, None]
+    words = column.astype(str).str.strip()
+    refuse(words == "", "the cell is empty; fill it, drop the row, or list the column in `ignore`")
+    values = pd.to_numeric(words, errors="coerce").to_numpy(dtype=float)
+    if np.isfinite(values).all():
+        return words.to_numpy().astype(float)[:, None]
+    # Numbers in another spelling, and dates, must not pass for categories.
+    if not text or words.str.match(r"\W{0,3}\d").any():
+        remedy = "write plain numbers with a decimal point" + (", or list the column in `ignore`" if text else "")
+        refuse(~np.isfinite(values), "{!r} is not a number; " + remedy)
+    codes, categories = pd.factorize(words.str.casefold())
+    if len(categories) > min(_MAX_CATEGORIES, max(2, len(words) // 2)):
+        raise ValueError(f"data: column {column.name!r} holds {len(categories)} different texts; list it in `ignore`")
+    return np.eye(len(categories))[codes]

@@ -1,0 +1,82 @@
+"""What a result folder holds besides its store: the table of exponents, the figures and the page."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sweep.model.parse import parse
+from sweep.pipeline.folder import Folder, replacing
+from sweep.pipeline.page import page
+from sweep.pipeline.report import Report
+from sweep.pipeline.store import Grid, Store
+from sweep.pipeline.survey import Tally
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def report_of(store: Store, **overrides: object) -> Report:
+    table = json.loads(store.attrs["workflow"]) | {key: value for key, value in overrides.items() if value is not None}
+    return parse(Report, {key: value for key, value in table.items() if key in Report.model_fields})
+
+
+def forget(folder: Folder) -> None:
+    """Note that the exponents may no longer be those of the workflow and the store."""
+    (folder.path / ".fitted").unlink(missing_ok=True)
+
+
+def write(
+    folder: Folder, store: Store, grid: Grid, counts: Tally, *, plots: bool, fresh: bool, say: Callable[[str], None]
+) -> None:
+    """After a run. The exponents are kept if nothing that they came from has changed."""
+    report, stamp, table = report_of(store), folder.path / ".fitted", folder.path / "exponents.csv"
+    code = sorted((str(path), path.stat().st_mtime_ns) for path in Path(__file__).parents[1].rglob("*.py"))
+
+    def state() -> str:
+        return hashlib.sha256(
+            repr(
+                (store.attrs["workflow"], [values.tolist() for values in grid.values()], code, table.stat().st_mtime_ns)
+            ).encode()
+        ).hexdigest()
+
+    if not (fresh and stamp.exists() and table.exists() and stamp.read_text() == state()):
+        write_exponents(folder, store.dataset(grid), report)
+        stamp.write_text(state())
+    say(f"Wrote {table}")
+    if plots:
+        write_figures(folder, store, grid, counts, report, "png", say)
+    elif not (folder.path / "README.md").exists():
+        write_page(folder, page(store, grid, counts, report, []), say)
+
+
+def write_exponents(folder: Folder, ds: "xr.Dataset", report: Report) -> None:
+    """One row a curve, written tile by tile. What varies with n is only in `sweep.fit`."""
+    from sweep.analysis.table import rows
+
+    with replacing(folder.path / "exponents.csv") as path, path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(rows(ds, window=report.window, noise=report.noise))
+
+
+def write_figures(
+    folder: Folder, store: Store, grid: Grid, counts: Tally, report: Report, suffix: str, say: Callable[[str], None]
+) -> None:
+    from sweep.pipeline.figures import default_figures, draw, snapped
+
+    ds = store.dataset(grid)
+    ds = ds.load() if ds.nbytes < 2**26 else ds
+    specs = default_figures(ds, report) if report.figures is None else [snapped(spec, ds) for spec in report.figures]
+    write_page(
+        folder, page(store, grid, counts, report, [draw(folder, ds, spec, report, suffix) for spec in specs]), say
+    )
+    say(f"Wrote {len(specs)} figure(s) to {folder.path / 'figures'}")
+
+
+def write_page(folder: Folder, text: str, say: Callable[[str], None]) -> None:
+    path = folder.path / "README.md"
+    if path.exists() and not folder.page_is_ours():
+        say(f"Left {path} as it is, since it has been taken over")
+        return
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")

@@ -1,0 +1,198 @@
+"""A run: from a checked workflow to a full store, its exponents and its figures."""
+
+import json
+import shutil
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sweep.cells import Status
+from sweep.errors import InputError, RunError
+from sweep.pipeline import cluster, dispatch, grow, outputs
+from sweep.pipeline.folder import Folder
+from sweep.pipeline.plan import Plan, free_memory, plan, require_memory, size
+from sweep.pipeline.progress import duration, progress
+from sweep.pipeline.store import Store
+from sweep.pipeline.survey import Tally, by_reason, tally
+from sweep.pipeline.work import Work
+from sweep.pipeline.workflow import Workflow, load
+from sweep.pipeline.writer import Writer
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class Venue:
+    """Where to compute, as the user said it. With nothing said: the workflow's cluster, or else this machine."""
+
+    workers: int | None = None
+    scheduler: str | None = None
+    client: Any = None
+
+    def __post_init__(self) -> None:
+        if len(given := [name for name, value in vars(self).items() if value is not None]) > 1:
+            raise InputError(f"{' and '.join(given)} both say where to compute; give one")
+        if self.workers is not None and not (hasattr(self.workers, "__index__") and self.workers >= 1):
+            raise InputError(f"workers: must be a whole number, at least 1, not {self.workers!r}")
+        if self.client is not None and not hasattr(self.client, "submit"):
+            raise InputError("client: must be a distributed.Client; give an address as scheduler=")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A workflow against what its folder holds. redo: the statuses to compute."""
+
+    store: Store | None
+    damaged: list[str]
+    redo: list[Status]
+    work: Work
+    plan: Plan
+
+
+def run(
+    workflow: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    plots: bool = True,
+    **keys: Any,
+) -> "xr.Dataset":
+    """Compute a sweep's missing cells, and return its grid as a loaded dataset.
+
+    workflow: a TOML file or the name of a bundled one. `keys` override its keys, or stand alone; None removes one.
+    out: the result folder, which also gets exponents and, if `plots`, figures. Without it, nothing is written.
+    workers, scheduler, client: at most one of a number of local processes, an address, and a Dask client.
+    """
+    checked, venue = load(workflow, keys), Venue(workers, scheduler, client)
+    returned = 9 * Work(checked.model, None, []).total_cells * (1 if out else 2)
+    require_memory(returned, free_memory(returned), "the returned dataset, unlike `sweep run`,")
+    with completed(checked, None if out is None else Folder(out), venue, plots, _warn_of_damage) as (store, counts):
+        for reason, samples in counts.failures.items():
+            warnings.warn(f"{len(samples)} sample(s) failed and hold NaN: {reason}", RuntimeWarning, stacklevel=2)
+        return store.dataset(checked.model.axes()).load()
+
+
+def _warn_of_damage(line: str) -> None:
+    if line.startswith("Damaged"):
+        warnings.warn(line, RuntimeWarning, stacklevel=6)
+
+
+def survey(workflow: Workflow, folder: Folder | None, venue: Venue, *, repair: bool = False) -> Survey:
+    """Reads only, unless asked to repair."""
+    place = folder.current() if folder else None
+    store = Store(place) if place else None
+    grow.merged_settings(store, workflow)
+    damaged = store.damage() if store else []
+    if store and repair:
+        grow.repair(store, damaged)
+    raised = store and min(workflow.model.precision_budget, 1e300) > json.loads(store.attrs["precision_budget"])
+    redo = [Status.PENDING, Status.FAILED, *([Status.UNRESOLVED] if raised else [])]
+    work = Work(workflow.model, store, redo, frozenset([] if repair else damaged))
+    queue, remote = workflow.queue if venue == Venue() else None, bool(venue.scheduler or venue.client)
+    return Survey(store, damaged, redo, work, plan(work, venue.workers, queue=queue, remote=remote))
+
+
+@contextmanager
+def completed(
+    workflow: Workflow, folder: Folder | None, venue: Venue, plots: bool, say: Callable[[str], None]
+) -> Iterator[tuple[Store, Tally]]:
+    """Do the run, then hold the folder's lock while the caller reads the store."""
+    if folder:
+        folder.require_ours()
+        if not folder.current():  # refuse what cannot fit before making a folder for it
+            _require_disk(survey(workflow, None, venue), folder)
+    try:
+        with folder.claimed() if folder else nullcontext():
+            found = survey(workflow, folder, venue, repair=True)
+            for key in found.damaged:
+                say(f"Damaged chunk {key}: computing it again")
+            store = _compute(workflow, folder, venue, found, say)
+            counts = _settle(store, workflow, found)
+            if folder:
+                outputs.write(
+                    folder, store, workflow.model.axes(), counts, plots=plots, fresh=not found.plan.jobs, say=say
+                )
+            yield store, counts
+    except OSError as error:
+        raise RunError(f"{error}. Finished cells are kept; the same command carries on") from error
+
+
+def _require_disk(found: Survey, folder: Folder) -> None:
+    free = shutil.disk_usage(
+        next(path for path in folder.path.resolve().parents if path.exists())
+        if not folder.path.exists()
+        else folder.path
+    ).free
+    if found.plan.disk > free:
+        raise RunError(
+            f"the store needs about {size(found.plan.disk)} of disk, and {size(free)} is free at {folder.path}"
+        )
+
+
+def _connect(workflow: Workflow, venue: Venue, plan: Plan) -> AbstractContextManager[cluster.Cluster]:
+    if venue.client:
+        return nullcontext(cluster.Cluster(venue.client))
+    if venue.scheduler:
+        return cluster.at_address(venue.scheduler)
+    if workflow.queue and not venue.workers:
+        return cluster.from_queue(workflow.queue)
+    return cluster.local(plan.workers, plan.threads)
+
+
+def _compute(
+    workflow: Workflow, folder: Folder | None, venue: Venue, found: Survey, say: Callable[[str], None]
+) -> Store:
+    plan, model = found.plan, workflow.model
+    pace = f", about {duration(plan.seconds)}" if plan.jobs and not (venue.client or venue.scheduler) else ""
+    say(f"{plan.cells:,} cells: {plan.cells - plan.new_cells:,} reused, {plan.new_cells:,} to compute{pace}")
+    with ExitStack() as stack:
+        stream = dispatch.in_process(model, found.work.jobs(), plan)
+        if plan.workers:
+            connected = stack.enter_context(_connect(workflow, venue, plan))
+            if venue.client or venue.scheduler:
+                dispatch.check_workers(connected, plan)
+            stream = dispatch.on_cluster(connected, model, found.work.jobs(), plan)
+        coordinates_lost = found.store and any(
+            key.split("/")[0].removesuffix("_status") not in found.store.variables for key in found.damaged
+        )
+        store = grow.prepared(folder, found.store, workflow, rebuild=bool(coordinates_lost))
+        if plan.jobs:
+            # The attribute is the least budget under which any cell may have been left unresolved.
+            store.update(
+                {
+                    "precision_budget": json.dumps(
+                        min(model.precision_budget, json.loads(store.attrs["precision_budget"]))
+                    )
+                }
+            )
+            if folder:
+                outputs.forget(folder)
+            writer, advance = Writer(store, found.redo), stack.enter_context(progress(plan))
+            stack.enter_context(closing(stream))
+            stack.callback(writer.flush)
+            for finished in stream:
+                advance([job for job, _ in writer.add(finished)])
+    return store
+
+
+def _settle(store: Store, workflow: Workflow, found: Survey) -> Tally:
+    """Count the workflow's cells, and drop from the attributes what no longer holds."""
+    counts = tally(store, workflow.model.axes())
+    if Status.UNRESOLVED in found.redo or store.attrs["failures"] != "[]":
+        whole = tally(store, store.axes)
+        store.update(
+            {
+                "failures": json.dumps(
+                    list(by_reason({s: why for why, samples in whole.failures.items() for s in samples}).items())
+                )
+            }
+        )
+        if Status.UNRESOLVED in found.redo and whole.total(Status.UNRESOLVED) == counts.total(Status.UNRESOLVED):
+            store.update({"precision_budget": json.dumps(min(workflow.model.precision_budget, 1e300))})
+    return counts

@@ -1,0 +1,69 @@
+"""Finding and reading workflow files. Light enough for `sweep list`."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from sweep.errors import InputError
+
+
+def bundled() -> dict[str, Path]:
+    """The workflows that ship with the package: inside it in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    folder = package / "workflows" if (package / "workflows").is_dir() else package.parent / "workflows"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def locate(workflow: str | Path) -> Path:
+    if (path := Path(workflow).expanduser()).is_file():
+        return path
+    if str(workflow) in bundled():
+        return bundled()[str(workflow)]
+    close = get_close_matches(str(workflow), bundled(), n=1)
+    hint = f"did you mean {close[0]!r}?" if close else "`sweep list` shows those"
+    raise InputError(f"{str(workflow)!r} is neither a file nor a bundled workflow; {hint}")
+
+
+def read(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        where = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(where[1]) - 1] if where else text.rstrip().split("\n")[-1]
+        raise InputError(f"{path} is not valid TOML: {error}: {line.strip()[:200]}") from None
+
+
+def assignments(option: str, texts: Iterable[str]) -> dict[str, Any]:
+    """KEY=VALUE pairs in TOML syntax. Bare words count as strings, since shells strip their quotes."""
+    found = {}
+    for text in texts:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals and value):
+            raise InputError(f"{option} {text}: expected KEY=VALUE")
+        quoted = re.sub(r"(^|[\[,=]\s*)([^\s\[\]{},=\"']+)(?=\s*([,\]}]|$))", lambda m: m[1] + _literal(m[2]), value)
+        for attempt in value, quoted:
+            try:
+                found[key] = tomllib.loads(f"value = {attempt}")["value"]
+                break
+            except tomllib.TOMLDecodeError:
+                continue
+        else:
+            raise InputError(f"{option} {text}: the value of {key} is not valid TOML; write a list as [1, 2]")
+    return found
+
+
+def _literal(word: str) -> str:
+    try:
+        tomllib.loads(f"value = {word}")
+    except tomllib.TOMLDecodeError:
+        return f"'{word}'"
+    return word

@@ -1,0 +1,95 @@
+"""Which cells a run has to compute, as boxes of each sample's own axes."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from sweep.cells import Array, Status
+from sweep.model.base import Cost, Grid, Model
+from sweep.pipeline.store import Store
+from sweep.pipeline.survey import slabs
+
+Box = tuple[Array, ...]  # positions along each own axis
+
+
+@dataclass(frozen=True)
+class Job:
+    """One call of a model's `compute`."""
+
+    features: str
+    n: int
+    seed: int
+    grid: Grid
+    cells: int
+    cost: Cost
+
+
+class Work:
+    """The missing cells of a model's grid. Samples mostly lack the same ones, so each holds an index into patterns."""
+
+    def __init__(
+        self, model: Model, store: Store | None, redo: list[Status], lost: frozenset[str] = frozenset()
+    ) -> None:
+        self.model, self.axes, self.own = model, model.axes(), model.own_axes()
+        shape = [len(values) for values in self.own.values()]
+        self.patterns: list[list[Box]] = [[], [tuple(map(np.arange, shape))]]
+        self.pattern = np.ones([len(self.axes[name]) for name in ("features", "n", "seed")], dtype=np.int32)
+        self._template = cache(self._jobs_of)
+        variables, known = model.variables(), {}
+        wanted = np.isin(np.arange(256), redo)
+        for slab in slabs(store, self.axes, lost) if store else ():
+            missing = np.zeros((*shape, len(slab.seeds)), dtype=bool)
+            for name, status in slab.status.items():
+                spread = [size if dim in variables[name].dims else 1 for dim, size in zip(self.own, shape)]
+                missing |= wanted[status].reshape(*spread, -1)
+            flat = missing.reshape(-1, len(slab.seeds))
+            indices = flat.all(axis=0).astype(np.int32)
+            for i in np.flatnonzero(flat.any(axis=0) & (indices == 0)):
+                if (key := np.packbits(flat[:, i]).tobytes()) not in known:
+                    known[key] = len(self.patterns)
+                    self.patterns.append(boxes(missing[..., i]))
+                indices[i] = known[key]
+            self.pattern[slab.features, slab.n, slab.seeds] = indices
+
+    def cells_in(self, sizes: dict[str, int]) -> int:
+        """Counted on the largest learning curve."""
+        variables = self.model.variables().values()
+        return max((math.prod(sizes[dim] for dim in v.dims) for v in variables if v.curve), default=1)
+
+    @property
+    def total_cells(self) -> int:
+        return self.pattern.size * self.cells_in({name: len(values) for name, values in self.own.items()})
+
+    def _jobs_of(self, f: int, n: int, pattern: int) -> list[Job]:
+        features, size, jobs = str(self.axes["features"][f]), int(self.axes["n"][n]), []
+        for box in self.patterns[pattern]:
+            grid = {name: values[at] for (name, values), at in zip(self.own.items(), box)}
+            sizes = {name: len(values) for name, values in grid.items()}
+            jobs.append(Job(features, size, 0, grid, self.cells_in(sizes), self.model.cost(features, size, sizes)))
+        return jobs
+
+    def kinds(self) -> Iterator[tuple[Job, int]]:
+        """Each job that differs in more than its seed, and how many there are of it."""
+        for f, n in np.ndindex(self.pattern.shape[:2]):
+            for pattern, count in zip(*np.unique(self.pattern[f, n], return_counts=True)):
+                yield from ((job, int(count)) for job in self._template(f, n, pattern))
+
+    def jobs(self) -> Iterator[Job]:
+        """Seed by seed, so that a run stopped early leaves whole learning curves; within a seed, long jobs first."""
+        for s in np.flatnonzero(self.pattern.any(axis=(0, 1))):
+            for n, f in np.argwhere(self.pattern[:, :, s].T)[::-1].tolist():
+                for job in self._template(f, n, self.pattern[f, n, s]):
+                    yield Job(job.features, job.n, int(self.axes["seed"][s]), job.grid, job.cells, job.cost)
+
+
+def boxes(mask: Array) -> list[Box]:
+    """Disjoint boxes that cover the true cells exactly. Rows with the same pattern share theirs."""
+    if mask.ndim == 1:
+        return [(np.flatnonzero(mask),)] if mask.any() else []
+    rows: dict[bytes, list[int]] = {}
+    for i, row in enumerate(mask):
+        rows.setdefault(row.tobytes(), []).append(i)
+    return [(np.array(same), *box) for same in rows.values() for box in boxes(mask[same[0]])]

@@ -1,0 +1,1 @@
+"""What the literature predicts: rates, the deterministic equivalent, bounds."""

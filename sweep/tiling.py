@@ -1,0 +1,20 @@
+"""Cutting a grid into pieces. The store's chunks and the fits' tiles share this rule, so each chunk is read once."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+
+def piece_shape(sizes: Sequence[int], samples: int) -> list[int]:
+    """A piece of the curves' axes, whole along the last ones, that is quick to load with all its n and seeds."""
+    room, shape = max(1, min(2**14, 2**22 // max(samples, 1))), []
+    for size in reversed(sizes):
+        shape.append(max(1, min(size, room)))
+        room = max(1, room // max(size, 1))
+    return shape[::-1]
+
+
+def pieces(sizes: Sequence[int], shape: Sequence[int]) -> Iterator[tuple[slice, ...]]:
+    cuts = [
+        [slice(start, min(start + step, size)) for start in range(0, size, step)] for size, step in zip(sizes, shape)
+    ]
+    return itertools.product(*cuts)
