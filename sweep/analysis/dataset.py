@@ -56,9 +56,8 @@ def theories(ds: xr.Dataset) -> dict[str, Theory]:
     """What the dataset's model says of each curve. Nothing, if a selection has dropped or merged its axes."""
     known: dict[str, Theory] = {}
     axes = [axis for axis in json.loads(ds.attrs.get("store_axes", "{}")) if axis != "seed"]
-    whole = (
-        ds if "r" in ds.coords or any("r" in ds[name].dims for name in ds) or "bias" in ds else ds.assign_coords(r=1.0)
-    )
+    # The variance alone has no r, and its theory is the same for any.
+    whole = ds if "r" in ds.coords or "bias" in ds or "target" in ds.coords else ds.assign_coords(r=1.0)
     if ds.attrs.get("model") in MODELS and all(
         axis in whole.coords and whole[axis].dims in ((), (axis,)) for axis in axes
     ):

@@ -35,7 +35,7 @@ class Bounded(Spectral):
             if family.log_coefficients(i)[k, min(n, design.shape[1] - 1)] < -300:
                 continue  # squares of the modes that matter would underflow
             eigenvalues, target = np.exp(family.log_eigenvalues[i]), np.exp(family.log_targets[k]) * family.signs[k]
-            found = bounds(design, eigenvalues, target, np.exp(family.log_ridges[i, j]))
+            found = bounds(design, eigenvalues, target, math.exp(family.log_ridges[i, j]))
             results[:, i, j, k] = found.bias.min(), found.best_bias_k, found.variance.min(), found.best_variance_k
         bias, bias_k = results[:2]
         variance, variance_k = np.fmin.reduce(results[2:], axis=-1)

@@ -18,7 +18,7 @@ from scipy.linalg import lapack
 
 from sweep.cells import EPS, Array
 from sweep.solver.products import times
-from sweep.solver.sample import Moments
+from sweep.solver.tails import Moments
 
 _TERMS, _PANEL = 10, 0.15  # Chebyshev terms, and the width in log t, that give F to roundoff
 _PANELS = 246  # reach down to 2⁻⁵³, the least gap between points

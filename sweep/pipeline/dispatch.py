@@ -23,7 +23,8 @@ _LONE_ATTEMPTS = 3
 
 def _batches(jobs: Iterator[Job], length: float) -> Iterator[list[Job]]:
     """A Dask task costs milliseconds, so short jobs travel together."""
-    batch, total = [], 0.0
+    batch: list[Job] = []
+    total = 0.0
     for job in jobs:
         if batch and total + seconds(job) > length:
             yield batch

@@ -16,7 +16,7 @@ from sweep.pipeline.folder import Folder, replacing
 from sweep.pipeline.page import Drawn
 from sweep.pipeline.report import FigureSpec, Report
 from sweep.plot.canvas import canvas
-from sweep.plot.phase import fitted_slice
+from sweep.plot.slices import fitted_slice
 
 # Editable text, and the same bytes each time.
 _STYLE: Any = {"pdf.fonttype": 42, "svg.hashsalt": "sweep"}
@@ -73,13 +73,14 @@ def draw(folder: Folder, ds: xr.Dataset, spec: FigureSpec, report: Report, suffi
     options: dict[str, Any] = {"window": report.window, "noise": report.noise}
     views, verdicts = spec.views(), Counter[str]()
     columns = len(views) if len(views) <= 3 else 2 if len(views) == 4 else 3
+    axes: Any
     figure, axes = (None, [None]) if spec.kind == "phase" else canvas(None, -(-len(views) // columns), columns)
     for (names, chosen), ax in zip(views, np.ravel(axes)):
         x, y = spec.x or "n", spec.y or ""
         free = {"phase": (x, y, "features"), "exponents": (x, spec.hue), "curves": (spec.hue,)}.get(spec.kind)
         if free and (names[0] == "risk" or names[0] in curves_of(ds)):
             fits = fitted_slice(ds, names[0], free, chosen, **options)
-            verdicts.update(fits[f"{names[0]}_verdict"].values[fits[f"{names[0]}_theory"].notnull().values].tolist())
+            verdicts.update(fits.verdict.values[fits.theory.notnull().values].tolist())
         if spec.kind == "phase":
             figure = plot.phase_diagram(fits, x, y, names[0], columns=spec.columns)
         elif spec.kind == "exponents":

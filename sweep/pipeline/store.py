@@ -66,7 +66,7 @@ class Store:
         }
         attrs = layout.attrs | {"format_version": FORMAT_VERSION, "store_axes": json.dumps(listed)}
         group = zarr.create_group(location, zarr_format=3, attributes=attrs)
-        codecs = {"compressors": (ZstdCodec(level=1), Crc32cCodec())}
+        codecs: dict[str, Any] = {"compressors": (ZstdCodec(level=1), Crc32cCodec())}
         for name, (dims, values) in (
             {name: ((name,), values) for name, values in layout.axes.items()} | layout.coordinates
         ).items():
@@ -92,7 +92,7 @@ class Store:
         }
         seeds = min(sizes["seed"], 256, max(1, 2**16 // max(math.prod(width.values()) for width in widths.values())))
         for name, (dims, description) in layout.variables.items():
-            shape = {"shape": [sizes[dim] for dim in dims], "dimension_names": dims, **codecs}
+            shape: dict[str, Any] = {"shape": [sizes[dim] for dim in dims], "dimension_names": dims, **codecs}
             shape["chunks"] = [(widths[name] | {"seed": seeds}).get(dim, 1) for dim in dims]
             derived = {"coordinates": " ".join(layout.coordinates)} if layout.coordinates else {}
             flags = {"flag_values": list(map(int, Status)), "flag_meanings": " ".join(s.name.lower() for s in Status)}

@@ -46,7 +46,7 @@ class Work:
                 spread = [size if dim in variables[name].dims else 1 for dim, size in zip(self.own, shape)]
                 missing |= wanted[status].reshape(*spread, -1)
             flat = missing.reshape(-1, len(slab.seeds))
-            indices = flat.all(axis=0).astype(np.int32)
+            indices = np.array(flat.all(axis=0), dtype=np.int32)
             for i in np.flatnonzero(flat.any(axis=0) & (indices == 0)):
                 if (key := np.packbits(flat[:, i]).tobytes()) not in known:
                     known[key] = len(self.patterns)

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import threading
+from typing import Any
 
 
 def _leave_with_parent() -> None:
@@ -24,7 +25,7 @@ async def _serve() -> None:
         return
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"})
-    options = {
+    options: dict[str, Any] = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "dashboard": False,

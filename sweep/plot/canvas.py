@@ -10,7 +10,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from sweep.errors import InputError
-from sweep.model.axes import number, suggestion
+from sweep.model.axes import suggestion
 
 _SYMBOLS = {name: f"${name}$" for name in "abknrs"} | {"b_ratio": r"$b/b_\mathrm{crit}$", "ridge": r"$\lambda$"}
 _MOST_LINES = 8
@@ -64,27 +64,6 @@ def title(data: xr.Dataset | xr.DataArray) -> str:
 def require(what: str, name: Any, known: Sequence[Any]) -> None:
     if name not in known:
         raise InputError(f"{what}: there is no {name!r} here; {suggestion(name, map(str, known))}")
-
-
-def select(data: xr.Dataset, chosen: Mapping[str, Any], free: Sequence[str], dims: Sequence[Any]) -> xr.Dataset:
-    """Take the chosen values, and the middle one of each other axis in `dims` that is not free."""
-    for name, wanted in chosen.items():
-        require("select", name, list(data.dims))
-        found = [_index(data[name].values, name, value) for value in np.atleast_1d(np.array(wanted, dtype=object))]
-        if len(found) > 1 and name not in free:
-            raise InputError(f"select: this figure shows one value of {name}, not {len(found)}")
-        data = data.isel({name: sorted(found) if name in free else found[0]})
-    return data.isel({dim: data.sizes[dim] // 2 for dim in dims if dim in data.dims and dim not in free})
-
-
-def _index(values: Any, name: str, wanted: Any) -> int:
-    try:
-        if values.dtype.kind in "iuf":
-            return int(np.flatnonzero(np.isclose(values, number(wanted), rtol=1e-4, atol=0))[0])
-        return [str(value).lower() for value in values].index(str(wanted).lower())
-    except (IndexError, ValueError):
-        listing = ", ".join(f"{value:.6g}" if values.dtype.kind in "iuf" else str(value) for value in values[:40])
-        raise InputError(f"select: {name} has no value {wanted}; it has {listing}") from None
 
 
 def lines(data: xr.Dataset, hue: str | None) -> Iterator[tuple[xr.Dataset, str, Any]]:

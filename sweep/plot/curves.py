@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter, NullLocator, StrMethodFormatter
 
 from sweep.analysis.dataset import curves_of, status_of
 from sweep.analysis.fit import fit
@@ -15,10 +15,11 @@ from sweep.analysis.noise import with_risk
 from sweep.analysis.optimum import best_ridge
 from sweep.errors import InputError
 from sweep.model.claims import settings
-from sweep.plot.canvas import canvas, legend, lines, plain, require, select, symbol, title
+from sweep.plot.canvas import canvas, legend, lines, plain, require, symbol, title
+from sweep.plot.slices import only, select
 
 _STYLES = ["o-", "s--", "^-.", "d:"]
-_GUIDES = {"Table 1 slope": "--", "deterministic equivalent": ":", "Proposition F.2": "-."}
+_GUIDES: dict[str, Any] = {"slope in theory": "--", "deterministic equivalent": ":", "Proposition F.2": "-."}
 
 
 def learning_curves(
@@ -45,8 +46,10 @@ def learning_curves(
     require("x", x, dims)
     if hue not in (None, "features"):
         require("hue", hue, list(ds.dims))
-    ds = select(ds, chosen, (x, hue or x, "seed"), [dim for dim in ds.dims if dim != "mode"]).compute()
-    fits = fit(ds, window=window, noise=noise) if x == "n" else xr.Dataset()
+    ds = select(ds, chosen, (x, hue or x, "seed")).compute()
+    noise = noise if "risk" in names else None
+    fitted = x == "n" and (noise is not None or set(names) & set(curves_of(ds)))
+    fits = fit(only(ds, names) if noise is None else ds, window=window, noise=noise) if fitted else xr.Dataset()
     ds = ds if noise is None else with_risk(ds, noise)
     if alone := hue in ds.dims and ds.sizes[hue] == 1:
         ds, fits = ds.squeeze(hue), fits.squeeze(hue) if hue in fits.dims else fits
@@ -116,6 +119,11 @@ def _scales(ax: Any, x: Any, exponential: bool) -> None:
         ax.set(xticks=[], yticks=[])
         return
     ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    if high < 8 * low and 1e-3 < low < 1e3:
+        ax.yaxis.set(
+            major_locator=AutoLocator(), major_formatter=StrMethodFormatter("{x:.4g}"), minor_locator=NullLocator()
+        )
     if not exponential:
         ax.set_xscale("log")
         if x[-1] < 100 * x[0]:
@@ -131,7 +139,7 @@ def ridge_curves(ds: xr.Dataset, noise: float | None, *, ax: Any = None, **chose
     if noise is None:
         raise InputError("noise: a figure of the best ridge needs the variance of the noise")
     axis = settings(ds).get("ridge axis", "")
-    ds = select(ds, chosen, ("n", "seed", axis), [dim for dim in ds.dims if dim != "mode"]).compute()
+    ds = select(ds, chosen, ("n", "seed", axis)).compute()
     best, noisy = best_ridge(ds, noise), with_risk(ds, noise)
     figure, ((axes,),) = canvas(ax)
     entries = {}

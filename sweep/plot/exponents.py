@@ -7,8 +7,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from sweep.plot.canvas import canvas, legend, lines, plain, require, select, title
-from sweep.plot.phase import fitted_slice
+from sweep.plot.canvas import canvas, legend, lines, plain, require, title
+from sweep.plot.slices import fitted_slice, select
 from sweep.plot.ticks import Placement
 
 
@@ -30,11 +30,10 @@ def exponents(
     """
     hue = None if hue == x else hue
     fits = fitted_slice(data, variable, (x, hue or x), chosen, window=window, noise=noise)
-    require("x", x, fits[f"{variable}_exponent"].dims)
-    slope, theory = fits[f"{variable}_exponent"], fits[f"{variable}_theory"]
-    table = xr.Dataset({"slope": slope, "width": fits[f"{variable}_high"] - slope, "theory": theory})
+    require("x", x, fits.exponent.dims)
+    table = xr.Dataset({"slope": fits.exponent, "width": fits.high - fits.exponent, "theory": fits.theory})
     if minus is not None:
-        base = select(table, {hue or "features": minus}, (), ()).reset_coords(drop=True)
+        base = select(table, {hue or "features": minus}, (x,)).reset_coords(drop=True)
         others = table.drop_sel({hue: minus}, errors="ignore")
         # Kinds of features are drawn independently, so their errors add in squares.
         width = (others.width**2 + base.width**2) ** 0.5
@@ -45,7 +44,9 @@ def exponents(
     for part, text, colour in lines(table, hue):
         style = {"color": colour, "markersize": 3.5, "linewidth": 1.1, "capsize": 2}
         entries[text or "measured"] = axes.errorbar(place.centres, part.slope, part.width, fmt=f"o{joined}", **style)
-        guide = {"linestyle": "--", "linewidth": 1.0} if joined else {"linestyle": "", "marker": "_", "markersize": 18}
+        guide: dict[str, Any] = (
+            {"linestyle": "--", "linewidth": 1.0} if joined else {"linestyle": "", "marker": "_", "markersize": 18}
+        )
         axes.plot(place.centres, part.theory, color=colour, **guide)
     if table.theory.notnull().any():
         entries["theory"] = Line2D([], [], color="0.3", **guide)
@@ -55,6 +56,6 @@ def exponents(
     if not joined:
         axes.tick_params(axis="x", labelrotation=30)
     axes.set_ylabel(f"{plain(variable)} exponent" + (f" minus {plain(minus)}" if minus else ""))
-    axes.set_title(title(slope), fontsize="medium")
+    axes.set_title(title(fits), fontsize="medium")
     legend(axes, entries)
     return figure

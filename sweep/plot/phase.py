@@ -9,28 +9,14 @@ from matplotlib import patheffects
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 
-from sweep.analysis.dataset import curves_of
-from sweep.analysis.fit import fit
 from sweep.model.claims import decay_of, settings
-from sweep.plot.canvas import canvas, plain, require, select, title
+from sweep.plot.canvas import canvas, plain, require, title
+from sweep.plot.slices import fitted_slice
 from sweep.plot.ticks import Placement
 
 COLUMNS = {"measured": "Measured", "theory": "Table 1", "prior": "Prior bound", "difference": "Measured − Table 1"}
 _MARKS = {"within_bound": "v", "pre_asymptotic": ".", "truncated": "s", "undetermined": "_", "contradicts": "x"}
 _OUTLINE = [patheffects.withStroke(linewidth=2.2, foreground="white")]
-
-
-def fitted_slice(
-    data: xr.Dataset, variable: str, free: Sequence[str], chosen: dict[str, Any], **options: Any
-) -> xr.Dataset:
-    """The fits of one slice, from fits or from a result, which is fitted only where it is needed."""
-    if fitted := any(str(name).endswith("_exponent") for name in data):
-        require("variable", variable, [str(name)[:-9] for name in data if str(name).endswith("_exponent")])
-    else:
-        require("variable", variable, [*curves_of(data), *(["risk"] if options.get("noise") is not None else [])])
-    dims = [dim for dim in data.dims if dim not in ("n", "seed", "mode")]
-    data = select(data, chosen, free, dims)
-    return data if fitted else fit(data, **options)
 
 
 def phase_diagram(
@@ -52,61 +38,58 @@ def phase_diagram(
     ax: one Axes, which gets the measured exponent, or an array with one for each panel.
     """
     fits = fitted_slice(data, variable, (x, y, "features"), chosen, window=window, noise=noise)
-    measured = fits[f"{variable}_exponent"]
-    for key, name in ("x", x), ("y", y):
-        require(key, name, [dim for dim in measured.dims if key == "x" or dim != x])
-    theory = fits[f"{variable}_theory"]
+    dims = fits.exponent.dims
+    require("x", x, dims)
+    require("y", y, [dim for dim in dims if dim != x])
     if columns is None:
-        columns = (
-            ["measured", "theory", "difference"]
-            if theory.notnull().any() and np.size(ax) > (ax is not None)
-            else ["measured"]
-        )
+        compared = fits.theory.notnull().any() and (ax is None or np.size(ax) > 1)
+        columns = ["measured", "theory", "difference"] if compared else ["measured"]
     for column in columns:
         require("columns", column, list(COLUMNS))
-    rows = (
-        [{"features": i} for i in range(measured.sizes["features"])]
-        if "features" in {*measured.dims} - {x, y}
-        else [{}]
-    )
-    figure, axes = canvas(ax, len(rows), len(columns), (3.3 if len(columns) > 1 else 4.4, 2.9))
-
-    maps = {"measured": measured, "theory": theory, "prior": fits[f"{variable}_prior"], "difference": measured - theory}
-    exponents = np.concatenate([maps[column].values.ravel() for column in columns if column != "difference"] or [[]])
-    exponents, gaps = exponents[np.isfinite(exponents)], np.abs(maps["difference"].values)
-    scale = Normalize(*((exponents.min(), exponents.max()) if len(exponents) else (-1, 0)))
-    gap_scale = CenteredNorm(halfrange=max(0.1, np.fmax.reduce(gaps, axis=None, initial=0)))
+    fits = fits.assign(measured=fits.exponent, difference=fits.exponent - fits.theory)
+    rows = [fits.isel(features=i) for i in range(fits.features.size)] if "features" in {*dims} - {x, y} else [fits]
+    figure, axes = canvas(ax, len(rows), len(columns), (3.1 if len(columns) > 1 else 4.4, 2.5 if rows[1:] else 3.1))
     across, up = Placement.of(x, fits[x].values), Placement.of(y, fits[y].values)
-    meshes, marks = {}, {}
+    scales, meshes = _scales(fits), {}
+    marks: dict[str, Any] = {}
     for (i, j), panel in np.ndenumerate(axes):
-        is_gap = columns[j] == "difference"
-        values = maps[columns[j]].isel(rows[i]).transpose(y, x)
-        panel.patch.set(facecolor="0.93", hatch="////", edgecolor="0.7", linewidth=0)  # shows where cells are missing
-        colours = {"cmap": "RdBu_r", "norm": gap_scale} if is_gap else {"cmap": "viridis", "norm": scale}
-        meshes[is_gap] = panel.pcolormesh(across.edges, up.edges, values.values, rasterized=True, **colours)
-        _boundaries(panel, fits.isel(rows[i]), across, up, labelled=j == 0)
+        row, is_gap = rows[i].transpose(y, x, ...), columns[j] == "difference"
+        # The hatching shows through where cells are missing.
+        panel.patch.set(facecolor="0.93", hatch="////" * bool(row[columns[j]].isnull().any()), edgecolor="0.7")
+        colours = {"cmap": "RdBu_r" if is_gap else "viridis", "norm": scales[is_gap], "rasterized": True}
+        meshes[is_gap] = panel.pcolormesh(across.edges, up.edges, row[columns[j]].values, **colours)
+        _boundaries(panel, row, across, up, labelled=j == 0)
         if is_gap:
-            marks |= _verdicts(panel, fits[f"{variable}_verdict"].isel(rows[i]).transpose(y, x).values, across, up)
-        across.mark(panel.xaxis)
-        up.mark(panel.yaxis)
-        if axes.size > 1:
-            panel.set_title(
-                f"{COLUMNS[columns[j]]}: {plain(values.features.item())}" if rows[i] else COLUMNS[columns[j]],
-                fontsize="medium",
-            )
+            marks |= _verdicts(panel, row.verdict.values, across, up)
+        across.mark(panel.xaxis, labelled=i == len(rows) - 1)
+        up.mark(panel.yaxis, labelled=j == 0)
+        if rows[1:] and j == 0:
+            panel.set_ylabel(f"{plain(row.features.item())}\n{panel.get_ylabel()}")
+        if i == 0:
+            panel.set_title(COLUMNS[columns[j]] if axes.size > 1 else title(row), fontsize="medium", y=1.0)
     for is_gap, mesh in meshes.items():
-        beside = axes[:, [(column == "difference") == is_gap for column in columns]]
+        sharing = [(column == "difference") == is_gap for column in columns]
+        shown = np.array([fits[column].values for column, shares in zip(columns, sharing) if shares])
+        beyond = int((shown < mesh.norm.vmin).any()) + 2 * (shown > mesh.norm.vmax).any()
+        style: dict[str, Any] = {"extend": ("neither", "min", "max", "both")[beyond], "aspect": 20 * len(rows)}
         text = "difference" if is_gap else f"{plain(variable)} exponent"
-        figure.colorbar(mesh, ax=beside.ravel().tolist(), label=text, aspect=20 * len(rows), pad=0.02)
-    heading = title(measured.squeeze("features") if len(rows) == 1 and rows[0] else measured)
-    if axes.size == 1:
-        axes[0, 0].set_title(heading, fontsize="medium")
-    elif ax is None:
-        figure.suptitle(heading)
-    if marks and ax is None:
+        figure.colorbar(mesh, ax=axes[:, sharing].ravel().tolist(), label=text, pad=0.02, **style)
+    if ax is None and axes.size > 1:
+        figure.suptitle(title(fits if rows[1:] else rows[0]))
+    if ax is None and marks:
         heading = "Verdict (unmarked cells match)"
         figure.legend(marks.values(), marks, loc="outside lower center", ncols=5, frameon=False, title=heading)
     return figure
+
+
+def _scales(fits: xr.Dataset) -> tuple[Normalize, Normalize]:
+    """One scale for all exponents and one for differences. A loose upper bound runs off them rather than set them."""
+    close = (fits.verdict != "within_bound").values
+    exponents = np.append(fits.measured.values, fits.theory.values[close])
+    exponents = exponents[np.isfinite(exponents)]
+    low, high = (exponents.min(), exponents.max()) if len(exponents) else (-1, 0)
+    gap = np.fmax.reduce(np.abs(fits.difference.values[close]), initial=0.25)
+    return Normalize(low, max(high, low + 0.01)), CenteredNorm(halfrange=gap)
 
 
 def _verdicts(ax: Any, verdicts: Any, across: Placement, up: Placement) -> dict[str, Any]:
@@ -123,7 +106,7 @@ def _boundaries(ax: Any, fits: xr.Dataset, across: Placement, up: Placement, lab
     """Draw s = 1, s = 2 and the critical ridge, wherever they cross the diagram."""
     if not (decay := decay_of(fits)):
         return
-    x, y = np.meshgrid(*(np.linspace(*place.edges[[0, -1]], 60) for place in (across, up)))
+    x, y = np.meshgrid(*(np.linspace(place.edges[0], place.edges[-1], 60) for place in (across, up)))
     axis = settings(fits)["ridge axis"]
     at = {name: fits[name].values if name in fits.coords else np.nan for name in ("a", "r", axis)}
     for place, mesh in (across, x), (up, y):  # the cell of b = inf has no position that a boundary could cross
@@ -139,7 +122,9 @@ def _boundaries(ax: Any, fits: xr.Dataset, across: Placement, up: Placement, lab
             line = ax.contour(x, y, level, [0], colors="black", linewidths=0.9, linestyles=style)
             line.set_path_effects(_OUTLINE)
             if labelled and len(points := line.get_paths()[0].vertices):
-                middle = points[len(points) // 2]
+                middle = points[
+                    np.argsort(points[:, 0] + 1e-3 * points[:, 1])[len(points) * (2 if style == "solid" else 1) // 3]
+                ]
                 ax.text(
                     *middle,
                     text,

@@ -36,15 +36,19 @@ class Placement:
         )
         return cls(name, values, centres, edges, regular)
 
-    def mark(self, axis: Any) -> None:
+    def mark(self, axis: Any, labelled: bool = True) -> None:
         """Label a Matplotlib axis."""
         inside = self.centres[self.regular]
         ticks = (
-            inside if len(inside) < 3 else MaxNLocator(5, integer=self.name == "ridge").tick_values(*inside[[0, -1]])
+            inside
+            if len(inside) < 3
+            else MaxNLocator(6, steps=[1, 2, 5, 10], integer=self.name == "ridge").tick_values(*inside[[0, -1]])
         )
         ticks = [t for t in ticks if inside[0] - 1e-9 <= t <= inside[-1] + 1e-9]
         labels = [f"$10^{{{t:.3g}}}$" if self.name == "ridge" else f"{t:.4g}" for t in ticks]
         axis.set_ticks(
             [*ticks, *self.centres[~self.regular]], [*labels, *map(show, self.values[~self.regular].tolist())]
         )
-        axis.set_label_text(symbol(self.name))
+        axis.set_label_text(symbol(self.name) if labelled else "")
+        if not labelled:
+            axis.set_ticklabels([])

@@ -116,12 +116,12 @@ def log_and_error(ball: Any) -> tuple[float, float]:
 def refine(estimate: Estimate, exact: Callable[[], Exact], attempts: Iterator[int]) -> None:
     """Settle, in place, the doubtful ridges of one spectrum."""
     for bits in attempts:
-        if not (doubtful := estimate.doubtful()):
+        if not len(doubtful := estimate.doubtful()):
             return
         with precision(bits):
             problem = exact()
-            for ridge in doubtful:
-                estimate[ridge].improve(_solve(problem, problem.ridges[ridge.start]))
+            for j in doubtful:
+                estimate[j : j + 1].improve(_solve(problem, problem.ridges[j]))
 
 
 def _solve(problem: Exact, ridge: Any) -> Estimate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from sweep.solver import ball
 from sweep.solver.graded import graded
 from sweep.solver.pivoted import pivoted
 from sweep.solver.problem import TOLERANCE, Estimate, Family
-from sweep.solver.sample import Remainder, Sample
+from sweep.solver.sample import Sample
+from sweep.solver.tails import Remainder, tails
 from sweep.solver.shifted import groups
 
 
@@ -25,29 +27,32 @@ def solve(
 
     exact: builds the problem of one spectrum in balls. budget: the most n²p · bits that one such attempt may take.
     """
-    sample = Sample(design, remainder)
-    (_, ridges), targets = family.log_ridges.shape, len(family.signs)
+    sample = Sample(design)
+    (spectra, ridges), targets = family.log_ridges.shape, len(family.signs)
     result = Estimate.unknown(family.log_ridges.shape, targets)
     zero = (family.log_targets == -np.inf).all(axis=1)
     result.log_bias[..., zero], result.bias_error[..., zero] = -np.inf, 0.0
-    batches = groups(ridges, sample.m, targets, share_from=3)
+    together = groups(ridges, sample.m, targets, share_from=3)
+    step = max(1, 2**19 // (sample.m * (sample.m + targets + 8 * ridges)))  # small spectra share their overhead
+    every_tail = tails(sample, family, remainder)
     # Overflow and NaN in a route end up as an infinite error estimate.
     with np.errstate(all="ignore"):
-        for i, tail in enumerate(sample.tails(family)):
-            estimate = result[i]
-            for batch in batches:
-                estimate[batch].improve(graded(sample, tail, family, i, batch))
-            if not estimate.doubtful():
-                continue
-            for ridge in estimate.doubtful() if len(batches) < ridges else []:
-                estimate[ridge].improve(graded(sample, tail, family, i, ridge))
-            for ridge in estimate.doubtful() if not remainder else []:
-                estimate[ridge].improve(pivoted(sample, family, i, ridge))
-            if doubtful := estimate.doubtful():
-                weakest = min(family.log_ridges[i, ridge.start] for ridge in doubtful)
-                span = family.log_eigenvalues[i, 0] - max(family.log_eigenvalues[i, sample.m - 1], weakest)
-                attempts = ball.precisions(192 + 4 * max(span, 0), sample.n**2 * max(sample.n, sample.p), budget)
-                ball.refine(estimate, partial(exact, i), attempts)
+        for start in range(0, spectra, step):
+            batch, moments = slice(start, start + step), list(islice(every_tail, step))
+            for group in together:
+                result[batch, group].improve(graded(sample, moments, family, batch, group))
+            for i in (start + result[batch].doubtful()).tolist():
+                estimate, alone, tail = result[i], slice(i, i + 1), moments[i - start : i - start + 1]
+                for j in estimate.doubtful() if len(together) < ridges else []:
+                    estimate[j : j + 1].improve(graded(sample, tail, family, alone, slice(j, j + 1))[0])
+                for j in estimate.doubtful() if not remainder else []:
+                    estimate[j : j + 1].improve(pivoted(sample, family, i, j))
+                if len(doubtful := estimate.doubtful()):
+                    floor = max(family.log_eigenvalues[i, sample.m - 1], family.log_ridges[i, doubtful].min())
+                    bits = 192 + 4 * max(family.log_eigenvalues[i, 0] - floor, 0)
+                    attempts = ball.precisions(bits, sample.n**2 * max(sample.n, sample.p), budget)
+                    ball.refine(estimate, partial(exact, i), attempts)
+            del moments  # before the next ones are made
     return (
         Cells.from_logs(result.log_bias, result.bias_error <= TOLERANCE),
         Cells.from_logs(result.log_variance, result.variance_error <= TOLERANCE),

@@ -68,7 +68,7 @@ def _in_floats(problem: Matrices, shifts: Array, variance: bool) -> tuple[Array,
     """
     gram, count = problem.gram.T, len(problem.labels)
     factors = factorise(gram, shifts)
-    solved = factors.solve(np.vstack([problem.labels, probes(len(gram))]))
+    solved = factors.restore(factors.solve(factors.rotate(np.vstack([problem.labels, probes(len(gram))]))))
     predictions = times(problem.cross.T, solved, transposed=True)
     squares = (predictions[:, :count] - problem.truth) ** 2
     noise = np.mean(predictions[:, count:] ** 2, axis=(1, 2))[:, None]
@@ -81,7 +81,7 @@ def _in_floats(problem: Matrices, shifts: Array, variance: bool) -> tuple[Array,
     moved = (slip * norms[:, :count] + _ROUNDOFF * np.abs(problem.labels).max(axis=1)) * (1 + np.sqrt(noise))
     errors = 2 * moved / np.sqrt(squares.mean(axis=-1))
     if variance:
-        squares = np.concatenate([squares, factors.squared_norms(problem.cross)[:, None]], axis=1)
+        squares = np.concatenate([squares, factors.squared_norms(factors.rotate(problem.cross))[:, None]], axis=1)
         errors = np.hstack([errors, slip * inverse_norm * (1 + 1 / np.sqrt(squares[:, -1:].mean(axis=-1)))])
     # First-order estimates mean nothing once A itself is lost in rounding.
     return squares, np.where(slip * inverse_norm < 1e-2, errors, np.inf)

@@ -11,12 +11,12 @@ from sweep.solver.sample import Sample
 _NUDGE = 16 * EPS
 
 
-def pivoted(sample: Sample, family: Family, spectrum: int, ridges: slice) -> Estimate:
+def pivoted(sample: Sample, family: Family, spectrum: int, ridge: int) -> Estimate:
     """Bias and variance for one ridge. The error is how far two nudges of the inputs, above roundoff, move them.
 
     The ridge enters as m more features, the columns of I, with eigenvalue nλ and no target.
     """
-    (log_ridge,) = family.log_ridges[spectrum, ridges]
+    log_ridge = family.log_ridges[spectrum, ridge]
     extra = sample.m if log_ridge > -np.inf else 0
     design = np.asfortranarray(np.hstack([sample.triangle.T, sample.tail, np.eye(sample.m, extra)]))
     log_weights = np.append(family.log_eigenvalues[spectrum], np.full(extra, log_ridge + np.log(sample.n)))

@@ -25,14 +25,14 @@ class Family:
     signs: Array
     log_ridges: Array
 
-    def log_coefficients(self, spectrum: int, modes: slice = slice(None)) -> Array:
-        """log |c| with c = Σ^½ θ, shape (R, modes)."""
-        return self.log_targets[:, modes] + self.log_eigenvalues[spectrum, modes] / 2
+    def log_coefficients(self, spectrum: int) -> Array:
+        """log |c| with c = Σ^½ θ, shape (R, p)."""
+        return self.log_targets + self.log_eigenvalues[spectrum] / 2
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Logarithms of bias (B, R) and variance (B,), with estimates of their relative errors."""
+    """Logarithms of bias (..., R) and variance (...), with estimates of their relative errors."""
 
     log_bias: Array
     log_variance: Array
@@ -59,10 +59,10 @@ class Estimate:
             np.copyto(value, new_value, where=better)
             np.copyto(error, new_error, where=better)
 
-    def doubtful(self, tolerance: float = TOLERANCE) -> list[slice]:
-        """The ridges that still have a cell in doubt, as slices so that indexing with them gives views."""
+    def doubtful(self) -> Array:
+        """The indices, along the first axis, that still have a cell in doubt."""
         worst = np.maximum(self.variance_error, self.bias_error.max(axis=-1))
-        return [slice(j, j + 1) for j in np.flatnonzero(worst > tolerance)]
+        return np.flatnonzero(worst.reshape(len(worst), -1).max(axis=1) > TOLERANCE)
 
 
 def finite_or_zero(log_scale: Array) -> Array:

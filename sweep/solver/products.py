@@ -11,6 +11,8 @@ from scipy.linalg import blas
 
 from sweep.cells import Array
 
+PROBES = 3
+
 
 def _columns(vectors: Array) -> Array:
     return vectors.reshape(-1, vectors.shape[-1]).T
@@ -33,7 +35,7 @@ def symmetric_times(lower: Array, vectors: Array, factor: float = 1.0) -> Array:
 
 def dot(left: Array, right: Array) -> Array:
     """Inner products along the last axis."""
-    return np.einsum("...i,...i->...", left, right)
+    return np.vecdot(left, right)
 
 
 def halve_diagonal(lower: Array) -> Array:
@@ -44,5 +46,5 @@ def halve_diagonal(lower: Array) -> Array:
 
 @lru_cache(maxsize=32)
 def probes(size: int) -> Array:
-    """Four fixed Gaussian vectors, whose solutions and residuals measure rounding errors."""
-    return np.random.default_rng(size).standard_normal((4, size))
+    """A few fixed Gaussian vectors, whose solutions and residuals measure rounding errors."""
+    return np.random.default_rng(size).standard_normal((PROBES, size))

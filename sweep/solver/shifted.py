@@ -1,11 +1,14 @@
-"""Two ways to work with A = K + μI for several shifts μ. Both give NaN where A is not numerically positive."""
+"""Two ways to work with A = K + μI for several shifts μ. Both give NaN where A is not numerically positive.
+
+Each solves in a basis of its own: `rotate` takes stacks of vectors (C, m) there, and `restore` brings stacks back.
+"""
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from sweep.cells import Array
-from sweep.solver.products import dot, probes, symmetric_times, times
-from sweep.solver.trace import inverse_square_trace
+from sweep.solver.products import dot, halve_diagonal, probes, symmetric_times, times, triangle_times
+from sweep.solver.trace import inverse_norms
 
 
 class Cholesky:
@@ -19,22 +22,27 @@ class Cholesky:
         if failed:
             self.factor.fill(np.nan)
 
+    def rotate(self, vectors: Array) -> Array:
+        return vectors
+
+    restore = rotate
+
     def solve(self, constant: Array, slope: Array | None = None) -> Array:
-        """A⁻¹(constant − μ · slope) for stacks (C, m); shape (1, C, m)."""
+        """A⁻¹(constant − μ · slope); shape (1, C, m)."""
         right = constant if slope is None else constant - self.shift * slope
         return lapack.dpotrs(self.factor, right.T, lower=True)[0].T[None]
 
     def squared_norms(self, vectors: Array) -> Array:
-        """‖A⁻¹v‖² for a stack (C, m); shape (1, C)."""
+        """‖A⁻¹v‖²; shape (1, C)."""
         solved = self.solve(vectors)
         return dot(solved, solved)
 
-    def trace(self, half: Array) -> Array:
-        """Tr(A⁻²(H + Hᵀ)) for lower-triangular H; shape (1,). Uses up the factor."""
+    def weigh(self, second: Array, solved: Array) -> tuple[Array, Array]:
+        """Tr(A⁻²M), and xᵀMx for each solution x. Uses up the factor and `second`, M's lower triangle."""
+        half = halve_diagonal(second)
         inverse = lapack.dpotri(self.factor, lower=True, overwrite_c=True)[0]
-        inverse = np.add(inverse, np.tril(inverse, -1).T, out=inverse)
-        square = blas.dsyrk(1.0, inverse, lower=True)
-        return 2 * dot(square.T, half.T).sum(keepdims=True)
+        square = blas.dsyrk(1.0, halve_diagonal(inverse + inverse.T).T, lower=True)
+        return 2 * dot(square.T, half.T).sum(keepdims=True), 2 * dot(solved, triangle_times(half, solved))
 
 
 class Tridiagonal:
@@ -46,40 +54,43 @@ class Tridiagonal:
 
     def __init__(self, gram: Array, shifts: Array) -> None:
         m = len(gram)
-        packed, diagonal, off_diagonal, tau, _ = lapack.dsytrd(gram, lower=True, lwork=16 * m)
-        reflectors = np.zeros_like(packed)
-        reflectors[:, 1:] = packed[:, :-1]
-        self.basis = lapack.dorgqr(reflectors, np.append(0.0, tau), lwork=64 * m, overwrite_a=True)[0]
+        # The reflectors start one row down, so read one column earlier they are those of a QR, the first being I.
+        work = np.zeros((m, m + 1), order="F")
+        work[:, 1:] = gram
+        _, diagonal, off_diagonal, tau, _ = lapack.dsytrd(work[:, 1:], lower=True, lwork=16 * m, overwrite_a=True)
+        self.basis = lapack.dorgqr(work[:, :-1], np.append(0.0, tau), lwork=64 * m, overwrite_a=True)[0]
         self.shifts = shifts
-        self.pivots, self.multipliers = np.ones((len(shifts), m)), np.zeros((len(shifts), m))
-        self.failed = np.ones(len(shifts), dtype=bool)
-        for j, shift in enumerate(shifts):
-            pivots, multipliers, failed = lapack.dpttrf(diagonal + shift, off_diagonal)
-            if not failed:
-                self.pivots[j], self.multipliers[j, :-1], self.failed[j] = pivots, multipliers, False
+        self.pivots, self.multipliers = diagonal + shifts[:, None], np.zeros((len(shifts), m))
+        self.multipliers[:, :-1] = off_diagonal
+        self.failed = np.array([lapack.dpttrf(d, e[:-1], 1, 1)[2] != 0 for d, e in zip(self.pivots, self.multipliers)])
+        self.pivots[self.failed], self.multipliers[self.failed] = 1.0, 0.0
 
-    def _substitute(self, j: int, rotated: Array) -> Array:
-        solved = lapack.dpttrs(self.pivots[j], self.multipliers[j, :-1], rotated.T)[0].T
-        return solved * np.nan if self.failed[j] else solved
+    def rotate(self, vectors: Array) -> Array:
+        return times(self.basis, vectors, transposed=True)
 
-    def solve(self, constant: Array, slope: Array | None = None) -> Array:
-        """A⁻¹(constant − μ · slope) for stacks (C, m); shape (B, C, m)."""
-        constant = times(self.basis, constant, transposed=True)
-        rotated_slope = 0.0 if slope is None else times(self.basis, slope, transposed=True)
-        solved = np.empty((len(self.shifts), *constant.shape))
-        for j, shift in enumerate(self.shifts):
-            solved[j] = self._substitute(j, constant - shift * rotated_slope)
-        return times(self.basis, solved)
+    def restore(self, vectors: Array) -> Array:
+        return times(self.basis, vectors)
+
+    def solve(self, constant: Array, slope: Array | None = None, shifts: slice = slice(None)) -> Array:
+        """A⁻¹(constant − μ · slope); shape (B, C, m)."""
+        solved = -self.shifts[shifts, None, None] * (np.zeros_like(constant) if slope is None else slope)
+        solved += constant
+        for pivots, multipliers, right in zip(self.pivots[shifts], self.multipliers[shifts], solved):
+            lapack.dpttrs(pivots, multipliers[:-1], right.T, 1)
+        solved[self.failed[shifts]] = np.nan
+        return solved
 
     def squared_norms(self, vectors: Array) -> Array:
-        """‖A⁻¹v‖² for a stack (C, m); shape (B, C)."""
-        rotated = times(self.basis, vectors, transposed=True)
-        return np.array([dot(x, x) for x in (self._substitute(j, rotated) for j in range(len(self.shifts)))])
+        """‖A⁻¹v‖²; shape (B, C)."""
+        each = (self.solve(vectors, shifts=slice(j, j + 1))[0] for j in range(len(self.shifts)))
+        return np.array([dot(solved, solved) for solved in each])
 
-    def trace(self, half: Array) -> Array:
-        """Tr(A⁻²(H + Hᵀ)) for lower-triangular H; shape (B,)."""
-        image = blas.dtrmm(1.0, half, self.basis, lower=True)
-        return np.where(self.failed, np.nan, inverse_square_trace(self.pivots, self.multipliers, self.basis, image))
+    def weigh(self, second: Array, solved: Array) -> tuple[Array, Array]:
+        """Tr(A⁻²M), and xᵀMx for each solution x, through M = LLᵀ. Uses up `second`, M's lower triangle."""
+        factor, failed = lapack.dpotrf(second, lower=True, clean=False, overwrite_a=True)
+        root = blas.dtrmm(1.0, factor, self.basis, lower=True, trans_a=True)
+        trace, images = inverse_norms(self.pivots, self.multipliers, root.T), times(root, solved)
+        return np.where(self.failed | bool(failed), np.nan, trace), dot(images, images)
 
 
 def factorise(gram: Array, shifts: Array) -> Cholesky | Tridiagonal:
@@ -89,11 +100,11 @@ def factorise(gram: Array, shifts: Array) -> Cholesky | Tridiagonal:
 
 def groups(shifts: int, size: int, columns: int, *, share_from: int) -> list[slice]:
     """Which shifts to factorise together: none if they are few, and never more than 256 MB of solutions."""
-    step = 1 if shifts < share_from or size == 1 else max(1, 2**25 // (size * (columns + 64)))
+    step = 1 if shifts < share_from or size == 1 else max(1, 2**25 // (size * (columns + 16)))
     return [slice(start, start + step) for start in range(0, shifts, step)]
 
 
 def probe_residual(gram: Array, shifts: Array, solved: Array) -> Array:
     """Root mean square of ‖g − A x‖ over the probes g, given their solutions x (B, probes, m); shape (B,)."""
-    residual = probes(len(gram)) - symmetric_times(gram, solved) - shifts[:, None, None] * solved
-    return np.sqrt(dot(residual, residual).mean(axis=1))
+    residual = symmetric_times(gram, solved) + shifts[:, None, None] * solved - probes(len(gram))
+    return np.sqrt(dot(residual, residual).sum(axis=1) / solved.shape[1])

@@ -1,64 +1,58 @@
-"""Tr(T⁻²N) for a tridiagonal T in O(m²), without forming T⁻² or N."""
+"""‖T⁻¹Y‖² for tridiagonal matrices T, at the speed of matrix products and without forming T⁻¹Y."""
 
 import numpy as np
 from scipy.linalg import blas
 
 from sweep.cells import Array
-from sweep.solver.products import dot, times
-
-_BLOCK = 32
 
 
-def inverse_square_trace(pivots: Array, multipliers: Array, left: Array, right: Array) -> Array:
-    """Tr(T⁻²N) with N = PᵀY + YᵀP, for each of B matrices T = LDLᵀ.
+def inverse_norms(pivots: Array, multipliers: Array, y: Array) -> Array:
+    """‖T⁻¹Y‖²_F = Σ T⁻²_ij y_i · y_j over the rows of Y (m, m), for each of B matrices T = LDLᵀ.
 
-    pivots, multipliers: (B, m), the diagonal of D and the subdiagonal of L followed by a zero.
-    left, right: P and Y, (m, m) in Fortran order.
+    pivots, multipliers: (B, m), the diagonal of D, and the subdiagonal of L followed by a zero.
 
     For i ≤ j, T⁻²_ij = Π_{i≤k<j} (−l_k) · (s_j + g_j (τ_j − τ_i)), in the notation of `_generators`. That has rank
-    two above the diagonal, so blocks of indices meet through two vectors a side, carried from block to block.
+    two above the diagonal, so two blocks of rows meet through just two weighted sums of each.
     """
     count, m = pivots.shape
-    blocks = -(-m // _BLOCK)
+    blocks = -(-m // (16 if m < 200 else 32))
     size = -(-m // blocks)
+    y = np.vstack([y, np.zeros((blocks * size - m, m))]) if blocks * size > m else y
+    y = y.reshape(blocks, size, m)
+    inner = (y @ y.mT).transpose(1, 2, 0).copy()
+    inner.reshape(size * size, -1)[:: size + 1] *= 0.5
     padded = np.zeros((4, count, blocks * size))
     padded[0, :, :m] = -multipliers
     padded[1:, :, :m] = _generators(pivots, multipliers)
-    link, s, g, tau = padded.reshape(4, count, blocks, size).transpose(0, 3, 2, 1).copy()  # (size, blocks, B)
-    reach = s + g * tau
+    parts = padded.reshape(4, count, blocks, size).transpose(0, 3, 2, 1)
+    step = max(1, 2**18 // (m * blocks))
+    return np.concatenate([_sum(y, inner, *parts[..., j : j + step].copy()) for j in range(0, count, step)])
 
-    # Weights of a block's columns: two as the j of earlier blocks, two as the i of later ones.
-    enter = np.ones_like(link)
-    np.cumprod(link[:-1], axis=0, out=enter[1:])
-    leave = np.cumprod(link[::-1], axis=0)[::-1]
-    weights = np.concatenate([enter * reach, -enter * g, leave, leave * tau], axis=2).transpose(1, 2, 0)
-    through = np.tile(leave[0], 2)[:, :, None]
 
-    inner = np.zeros((blocks, size, size))
-    across = np.zeros(2 * count)
-    carried_left, carried_right = np.zeros((2, 2 * count, m))
-    for block, start in enumerate(range(0, m, size)):
-        p, y = left[:, start : start + size], right[:, start : start + size]
-        width = p.shape[1]
-        inner[block, :width, :width] = times(p, y.T, transposed=True)
-        if blocks > 1:
-            weight = np.ascontiguousarray(weights[block, :, :width])
-            mixed_left, mixed_right = times(p, weight), times(y, weight)
-            across += dot(carried_left, mixed_right[: 2 * count]) + dot(carried_right, mixed_left[: 2 * count])
-            for carried, mixed in (carried_left, mixed_left), (carried_right, mixed_right):
-                carried *= through[block]
-                carried += mixed[2 * count :]
-
-    # Inside blocks, chain[j, i] = Π_{i≤k<j} (−l_k) for i ≤ j, and zero for i > j.
-    inner = (inner + inner.transpose(0, 2, 1)).transpose(1, 2, 0)
-    chain = np.zeros((size, *link.shape))
-    np.einsum("ii...->i...", chain)[...] = 1.0
-    for j in range(1, size):
-        np.multiply(chain[j - 1, :j], link[j - 1], out=chain[j, :j])
-    np.einsum("ii...->i...", inner)[...] *= 0.5
+def _sum(y: Array, inner: Array, link: Array, s: Array, g: Array, tau: Array) -> Array:
+    """y: (blocks, size, m). inner: its blocks' Grams, (size, size, blocks). The others: (size, blocks, B)."""
+    count, reach = link.shape[2], s + g * tau
+    chain = _chain(link)
+    enter, leave = chain[:, 0], chain[-1] * link[-1]
+    weights = np.concatenate([enter * reach, -enter * g, leave, leave * tau], axis=2)
+    sums = weights.transpose(1, 2, 0).copy() @ y
+    entering, leaving, through = sums[:, : 2 * count], sums[:, 2 * count :], np.tile(leave[0], 2)[..., None]
+    for block in range(1, len(y) - 1):
+        leaving[block] += through[block] * leaving[block - 1]
+    across = np.vecdot(entering[1:], leaving[:-1]).reshape(-1, count).sum(axis=0)
     chain *= inner[..., None]
-    within = chain.sum(axis=1) * reach - np.einsum("ji...,i...->j...", chain, tau) * g
-    return 2 * (within.sum(axis=(0, 1)) + across[:count] + across[count:])
+    within = chain.sum(axis=1) * reach - np.einsum("jikb,ikb->jkb", chain, tau) * g
+    return 2 * (across + within.sum(axis=(0, 1)))
+
+
+def _chain(link: Array) -> Array:
+    """chain[j, i] = Π_{i≤k<j} link[k] for i ≤ j, and zero for i > j."""
+    size = len(link)
+    chain = np.zeros((size, *link.shape))
+    chain.reshape(size * size, -1)[:: size + 1] = 1.0
+    for j in range(1, size):
+        np.multiply(chain[j - 1, :j], link[j - 1], chain[j, :j])
+    return chain
 
 
 def _generators(pivots: Array, multipliers: Array) -> tuple[Array, Array, Array]:
@@ -66,12 +60,11 @@ def _generators(pivots: Array, multipliers: Array) -> tuple[Array, Array, Array]
 
     Each obeys a recurrence of positive terms. The B matrices form one bidiagonal system, uncoupled by the zeros.
     """
-    d, l2 = pivots.ravel(), multipliers.ravel() ** 2
-    band = np.zeros((2, len(d)), order="F")
-    band[1] = -l2
-    rate = blas.dtbsv(1, band, np.ones_like(d), lower=True, diag=True) / d
-    g = blas.dtbsv(1, band, 1 / d, lower=True, diag=True, trans=True)
-    s = blas.dtbsv(1, band, rate * (2 * g - 1 / d), lower=True, diag=True, trans=True)
+    inverse, band = 1 / pivots.ravel(), np.zeros((2, pivots.size), order="F")
+    band[1] = -(multipliers.ravel() ** 2)
+    rate = blas.dtbsv(1, band, np.ones(pivots.size), lower=True, diag=True) * inverse
+    g = blas.dtbsv(1, band, inverse, lower=True, diag=True, trans=True)
+    s = blas.dtbsv(1, band, rate * (2 * g - inverse), lower=True, diag=True, trans=True)
     tau = np.zeros_like(pivots)
     np.cumsum(rate.reshape(pivots.shape)[:, :-1], axis=1, out=tau[:, 1:])
     return s.reshape(pivots.shape), g.reshape(pivots.shape), tau
