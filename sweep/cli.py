@@ -77,7 +77,8 @@ def run(
 ) -> None:
     """Compute the missing cells, fit exponents and draw figures."""
     from sweep.pipeline.folder import Folder
-    from sweep.pipeline.run import Venue, completed
+    from sweep.pipeline.run import completed
+    from sweep.pipeline.venue import Venue
     from sweep.pipeline.workflow import load
 
     checked = load(workflow, source.assignments("--set", overrides or []))
@@ -93,7 +94,8 @@ def plan(workflow: WorkflowName, out: Out = None, overrides: Set = None, workers
     from sweep.pipeline.folder import Folder
     from sweep.pipeline.plan import size
     from sweep.pipeline.progress import duration
-    from sweep.pipeline.run import Venue, survey
+    from sweep.pipeline.run import survey
+    from sweep.pipeline.venue import Venue
     from sweep.pipeline.workflow import load
 
     checked = load(workflow, source.assignments("--set", overrides or []))
@@ -101,9 +103,8 @@ def plan(workflow: WorkflowName, out: Out = None, overrides: Set = None, workers
     found = survey(checked, folder, Venue(workers)).plan
     print(f"cells    {found.cells:,}: {found.new_cells:,} new, {found.cells - found.new_cells:,} reused")
     print(f"workers  {found.workers or 'none, in this process'}, with {found.threads} thread(s) each")
-    print(
-        f"time     {duration(found.seconds + checked.report.seconds(found.cells))}, and more if cells need ball arithmetic"
-    )
+    seconds = found.seconds + checked.report.seconds(found.cells)
+    print(f"time     {duration(seconds)}, and more if cells need ball arithmetic")
     print(f"memory   {size(found.memory)} a process at the peak")
     print(f"disk     {size(found.disk)}")
 

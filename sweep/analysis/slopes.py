@@ -40,7 +40,8 @@ def fit_slopes(x: Array, values: Array, status: Array) -> Slopes:
     ok = (status == Status.OK) & ~np.isnan(values)
     used, seeds = _usable(ok, status)
     out = Slopes(
-        *np.full((2, count, 3), np.nan),
+        np.full((count, 3), np.nan),
+        np.full((count, 3), np.nan),
         np.full((count, sizes), np.nan),
         used,
         np.zeros(count, dtype=bool),
@@ -72,7 +73,7 @@ def _usable(ok: Array, status: Array) -> tuple[Array, Array]:
     finished = np.where(hard, 0, ok.sum(axis=2))
     enough = np.sort(finished, axis=1)[:, -min(3, ok.shape[1]), None]  # what the three fullest sizes all have
     used = (finished > 0) & (2 * finished >= enough)
-    return used, (ok | ~used[..., None]).all(axis=1) & used.any(axis=1, keepdims=True)
+    return used, np.array((ok | ~used[..., None]).all(axis=1)) & used.any(axis=1, keepdims=True)
 
 
 def _fit_group(out: Slopes, curves: Array, used: Array, x: Array, values: Array) -> None:

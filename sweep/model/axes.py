@@ -127,4 +127,4 @@ Exponents = Annotated[tuple[float, ...], BeforeValidator(axis(0, 1000, above=Tru
 RidgeExponents = Annotated[tuple[float, ...], BeforeValidator(axis(0, math.inf))]
 Ridges = Annotated[tuple[float, ...], BeforeValidator(axis(0, 1e100))]
 Positive = Annotated[float, BeforeValidator(scalar(0, 1e100, above=True))]
-NonNegative = Annotated[float, BeforeValidator(scalar(0, math.inf))]
+Budget = Annotated[float, BeforeValidator(lambda value: min(scalar(0, math.inf)(value), 1e300))]  # JSON has no inf

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from sweep.cells import DEFAULT_BUDGET, Array, Cells, log
-from sweep.model.axes import NonNegative, Positive, RidgeExponents, Ridges, Seeds, Sizes
+from sweep.model.axes import Budget, Positive, RidgeExponents, Ridges, Seeds, Sizes
 from sweep.theory.decay import POLYNOMIAL, Decay
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Model(BaseModel):
     features: Any
     n: Sizes
     seeds: Seeds
-    precision_budget: NonNegative = DEFAULT_BUDGET
+    precision_budget: Budget = DEFAULT_BUDGET
 
     def axes(self) -> Grid:
         """Every axis of the grid, sorted."""

@@ -48,7 +48,7 @@ class Data(Ridged):
         for key, rows in ("n", max(self.n)), ("pilot", pilot):
             if rows > spare:
                 raise ValueError(
-                    f"{key}: needs {rows:,} rows, but the table has {len(labels):,}, of which {test_rows:,} are held out"
+                    f"{key}: needs {rows:,} rows, but the table has {len(labels):,}, with {test_rows:,} held out"
                 )
         table, varies = digest(np.column_stack([inputs, labels])), np.ptp(inputs, axis=0) > 0
         if not varies.any() or np.ptp(labels) == 0:

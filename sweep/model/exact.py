@@ -41,8 +41,8 @@ def finite_rank(
 
 def infinite_rank(points: Array, family: Family, a: Array, r: Array, i: int) -> ball.Exact:
     """The same for p = inf, from the whole series: at this precision nothing needs grading."""
-    # The series have poles that cancel at whole exponents. Moving a and r by 2⁻⁶⁴ steps off them.
-    nudge = arb(2.0**-64)
+    # The series have poles that cancel at whole exponents. Moving a and r by 3 · 2⁻⁴⁸ steps off them.
+    nudge = arb(3 * 2.0**-48)
     decay, x, n = 1 + arb(a[i]) + nudge, ball.balls(points), len(points)
     rates = ball.balls(r) + (nudge + decay / 2)
     rows, columns = np.triu_indices(n)

@@ -54,7 +54,7 @@ class Matern(Kernel):
     def __call__(self, x: Array) -> Array:
         nu, z = self.nu, x * float(np.sqrt(2 * self.nu))
         if nu % 1 == 0.5:
-            previous, current = 1, 1 + z
+            previous, current = np.ones_like(z), 1 + z
             for order in np.arange(1.5, nu).tolist():
                 previous, current = current, current + z * z * previous / (4 * order * (order - 1))
             return np.exp(-z) * (1 if nu == 0.5 else current)
@@ -153,5 +153,5 @@ def regression(
     if not repeats:
         return Matrices(gram, cross, labels, truth)
     root, sums = np.sqrt(ball.balls(counts) if exact else counts), 0 * labels[:, first]
-    np.add.at(sums, (slice(None), group.ravel()), labels)
+    np.add.at(sums.T, group.ravel(), labels.T)
     return Matrices(gram * np.outer(root, root), cross * root, sums / root, truth)

@@ -36,11 +36,11 @@ def remainder(points: Array, last: int, a: Array, r: Array, spectra: slice) -> I
     envelope = _envelope(points, omega, np.stack([rate, rate + 1 + a[:, None]], axis=1))
     sines = np.sqrt(2) * (envelope * np.exp(1j * omega * points)).imag
     power = _at_zero(omega, 2 * rate)
+    noise = 2 * EPS * _at_zero(omega, np.outer(1 + a, [1, 2]))[..., None]  # small entries are as wrong as large ones
     for i in range(len(a)):
         gram, second = (lapack.dtpttr(n, packed[j], uplo="L")[0] for j in (i, len(a) + i))
         log_unit, log_scale = -(1 + a[i]) * np.log(omega), -rate[i] * np.log(omega)
-        # Near x = 0 the entries are differences of terms as large as the whole sum, hence the roundoff.
-        yield Moments(gram, second, sines[i, 0], sines[i, 1], power[i], log_unit, log_scale, 8 * EPS)
+        yield Moments(gram, second, sines[i, 0], sines[i, 1], power[i], log_unit, log_scale, noise[i])
 
 
 def fold(rest: Moments) -> tuple[Array, Array, Array]:
@@ -61,7 +61,7 @@ def fold(rest: Moments) -> tuple[Array, Array, Array]:
 
 
 def _gamma_rule(s: Array, floor: float) -> tuple[Array, Array]:
-    """Nodes w (Q,) and weights (..., Q) of the trapezoid rule in log w, for functions no larger than 1/max(w, floor)."""
+    """Nodes w (Q,) and weights (..., Q) of the trapezoid rule in log w, for functions up to 1/max(w, floor)."""
     low, high = np.log(min(1.0, floor)) - 40 / s.min(), np.log(s.max() + 10 * np.sqrt(s.max()) + 45)
     v = np.arange(high, low, -1 / (4.5 + np.sqrt(s.max())))
     centred = v - np.log(s)[..., None]

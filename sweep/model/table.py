@@ -70,9 +70,8 @@ def _numbers(column: pd.Series, *, text: bool) -> Array:
     def refuse(bad: Any, problem: str) -> None:
         if bad.any():
             row = np.argmax(bad)
-            raise ValueError(
-                f"data: column {column.name!r}, row {column.index[row]}: {problem.format(column.iloc[[row]].tolist()[0])}"
-            )
+            (cell,) = column.iloc[[row]].tolist()
+            raise ValueError(f"data: column {column.name!r}, row {column.index[row]}: {problem.format(cell)}")
 
     refuse(column.isna(), "the cell is empty; fill it, drop the row, or list the column in `ignore`")
     if pd.api.types.is_numeric_dtype(column):

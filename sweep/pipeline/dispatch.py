@@ -1,4 +1,4 @@
-"""Running jobs, here or on a cluster, as a stream of outcomes."""
+"""Running jobs on a cluster, as a stream of outcomes."""
 
 import pickle
 import sys
@@ -33,15 +33,6 @@ def _batches(jobs: Iterator[Job], length: float) -> Iterator[list[Job]]:
         total += seconds(job)
     if batch:
         yield batch
-
-
-def _calls(batch: list[Job]) -> list[task.Call]:
-    return [(job.features, job.n, job.seed, job.grid) for job in batch]
-
-
-def in_process(model: Model, jobs: Iterator[Job], plan: Plan) -> Generator[Finished]:
-    for job in jobs:
-        yield [(job, task.compute(model, _calls([job]), plan.threads)[0])]
 
 
 def _entry_point() -> Callable[..., Any]:
@@ -80,7 +71,7 @@ def check_workers(cluster: Cluster, plan: Plan) -> None:
     )
 
 
-def _pickled(model: Model) -> bytes:
+def pickled(model: Model) -> bytes:
     """Code from the user's own modules goes by value: workers need not share a disk with them."""
     import cloudpickle
 
@@ -105,8 +96,8 @@ def _pickled(model: Model) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def on_cluster(cluster: Cluster, model: Model, jobs: Iterator[Job], plan: Plan) -> Generator[Finished]:
-    """Keeps a bounded number of tasks in flight, and yields at least every second.
+def on_cluster(cluster: Cluster, jobs: Iterator[Job], plan: Plan, payload: Any) -> Generator[Finished]:
+    """Keeps a bounded number of tasks in flight, and yields at least every second. payload: the pickled model.
 
     A dying worker takes the blame for all its tasks. Those are tried again at the end, one at a time, so that only
     a job that kills workers on its own is called failed.
@@ -114,23 +105,22 @@ def on_cluster(cluster: Cluster, model: Model, jobs: Iterator[Job], plan: Plan) 
     from distributed import as_completed
 
     client, entry, prefix = cluster.client, _entry_point(), uuid.uuid4().hex
-    payload: Any = _pickled(model)
     if len(payload) > 2**17:  # a table: the scheduler keeps it, and hands it to each worker once
         with warnings.catch_warnings(action="ignore"):
             payload = client.submit(bytes, payload, key=f"sweep-model-{prefix}")
     batches = _batches(jobs, min(0.4, plan.work_seconds / (8 * max(plan.workers, 1))))
     suspects: deque[tuple[Job, int]] = deque()
-    flying: dict[Any, tuple[list[Job], int]] = {}
+    flying: dict[Any, tuple[list[Job], int, int]] = {}
     completed = as_completed(loop=client.loop, with_results=True, raise_errors=False)
     submitted, window, tended = 0, 0, 0.0
 
-    def submit(batch: list[Job], attempt: int) -> None:
+    def submit(batch: list[Job], attempt: int, priority: int) -> None:
         nonlocal submitted
-        submitted += 1
+        submitted, calls = submitted + 1, [job.call for job in batch]
         future = client.submit(
-            entry, payload, _calls(batch), plan.threads, key=f"sweep-{prefix}{submitted:x}", priority=-submitted
+            entry, payload, calls, plan.threads, key=f"sweep-{prefix}{submitted:x}", priority=priority
         )
-        flying[future] = batch, attempt
+        flying[future] = batch, attempt, priority
         completed.add(future)
 
     try:
@@ -139,19 +129,21 @@ def on_cluster(cluster: Cluster, model: Model, jobs: Iterator[Job], plan: Plan) 
                 cluster.tend()
                 window, tended = 2 * max(_threads(client), plan.workers) + 1, time.monotonic()
             while len(flying) < window and (batch := next(batches, None)):
-                submit(batch, 0)
+                submit(batch, 0, -submitted)
             if not flying:
                 if not suspects:
                     return
                 job, attempt = suspects.popleft()
-                submit([job], attempt + 1)
+                submit([job], attempt + 1, 0)
             finished: Finished = []
             for future, result in completed.next_batch(block=False):
-                batch, attempt = flying.pop(future)
+                batch, attempt, priority = flying.pop(future)
                 if isinstance(result, str):
                     raise InputError(f"a worker {result}")
                 if isinstance(result, bytes):
-                    finished += zip(batch, pickle.loads(result))
+                    finished += zip(batch, outcomes := pickle.loads(result))
+                    if rest := batch[len(outcomes) :]:
+                        submit(rest, 0, priority)
                 elif attempt < _LONE_ATTEMPTS:
                     suspects.extend((job, attempt) for job in batch)
                 else:

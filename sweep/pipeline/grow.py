@@ -41,15 +41,16 @@ def repair(store: Store, damaged: list[str]) -> None:
                 (store.location / array / chunk).unlink(missing_ok=True)
 
 
-def prepared(folder: Folder | None, old: Store | None, workflow: Workflow, *, rebuild: bool = False) -> Store:
+def prepared(folder: Folder | None, old: Store | None, workflow: Workflow, damaged: list[str]) -> Store:
     """A store that has every value of the workflow's axes, and all that the old one had."""
     model, settings = workflow.model, merged_settings(old, workflow)
     axes = {name: np.union1d(old.axes[name], values) if old else values for name, values in model.axes().items()}
     attrs = {"name": workflow.name, "workflow": workflow.table, "settings": json.dumps(settings)}
-    if old and not rebuild and all(len(axes[name]) == len(old.axes[name]) for name in axes):
+    variables = model.variables()
+    coordinates_whole = all(key.split("/")[0].removesuffix("_status") in variables for key in damaged)
+    if old and coordinates_whole and all(len(axes[name]) == len(old.axes[name]) for name in axes):
         old.update(attrs)
         return old
-    variables = model.variables()
     curves = {name: "exponential" if v.exponential else "power" for name, v in variables.items() if v.curve}
     packages = {"sweep": __version__, "python": platform.python_version()}
     packages |= {name: version(name) for name in ("numpy", "scipy", "python-flint", "zarr")}
@@ -57,7 +58,7 @@ def prepared(folder: Folder | None, old: Store | None, workflow: Workflow, *, re
         axes,
         {name: (variable.all_dims, variable.description) for name, variable in variables.items()},
         model.coordinates(axes, settings),
-        {"failures": "[]", "precision_budget": json.dumps(min(model.precision_budget, 1e300))}
+        {"failures": "[]", "precision_budget": model.precision_budget}
         | (old.attrs if old else {})
         | attrs
         | {"model": workflow.model_name, "conventions": model.conventions}

@@ -4,42 +4,26 @@ import json
 import shutil
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sweep.cells import Status
-from sweep.errors import InputError, RunError
-from sweep.pipeline import cluster, dispatch, grow, outputs
+from sweep.errors import RunError
+from sweep.pipeline import grow, outputs
 from sweep.pipeline.folder import Folder
-from sweep.pipeline.plan import Plan, free_memory, plan, require_memory, size
-from sweep.pipeline.progress import duration, progress
+from sweep.pipeline.plan import Plan, best_plan, free_memory, require_memory, size
+from sweep.pipeline.progress import progress
 from sweep.pipeline.store import Store
-from sweep.pipeline.survey import Tally, by_reason, tally
+from sweep.pipeline.survey import Tally, tally
+from sweep.pipeline.venue import Venue
 from sweep.pipeline.work import Work
 from sweep.pipeline.workflow import Workflow, load
 from sweep.pipeline.writer import Writer
 
 if TYPE_CHECKING:
     import xarray as xr
-
-
-@dataclass(frozen=True)
-class Venue:
-    """Where to compute, as the user said it. With nothing said: the workflow's cluster, or else this machine."""
-
-    workers: int | None = None
-    scheduler: str | None = None
-    client: Any = None
-
-    def __post_init__(self) -> None:
-        if len(given := [name for name, value in vars(self).items() if value is not None]) > 1:
-            raise InputError(f"{' and '.join(given)} both say where to compute; give one")
-        if self.workers is not None and not (hasattr(self.workers, "__index__") and self.workers >= 1):
-            raise InputError(f"workers: must be a whole number, at least 1, not {self.workers!r}")
-        if self.client is not None and not hasattr(self.client, "submit"):
-            raise InputError("client: must be a distributed.Client; give an address as scheduler=")
 
 
 @dataclass(frozen=True)
@@ -91,11 +75,11 @@ def survey(workflow: Workflow, folder: Folder | None, venue: Venue, *, repair: b
     damaged = store.damage() if store else []
     if store and repair:
         grow.repair(store, damaged)
-    raised = store and min(workflow.model.precision_budget, 1e300) > json.loads(store.attrs["precision_budget"])
+    raised = store and workflow.model.precision_budget > store.attrs["precision_budget"]
     redo = [Status.PENDING, Status.FAILED, *([Status.UNRESOLVED] if raised else [])]
     work = Work(workflow.model, store, redo, frozenset([] if repair else damaged))
-    queue, remote = workflow.queue if venue == Venue() else None, bool(venue.scheduler or venue.client)
-    return Survey(store, damaged, redo, work, plan(work, venue.workers, queue=queue, remote=remote))
+    queue = workflow.queue if venue == Venue() else None
+    return Survey(store, damaged, redo, *best_plan(work, venue.workers, queue=queue, remote=venue.remote))
 
 
 @contextmanager
@@ -124,75 +108,41 @@ def completed(
 
 
 def _require_disk(found: Survey, folder: Folder) -> None:
-    free = shutil.disk_usage(
-        next(path for path in folder.path.resolve().parents if path.exists())
-        if not folder.path.exists()
-        else folder.path
-    ).free
+    path = folder.path.resolve()
+    free = shutil.disk_usage(next(filter(Path.exists, [path, *path.parents]))).free
     if found.plan.disk > free:
-        raise RunError(
-            f"the store needs about {size(found.plan.disk)} of disk, and {size(free)} is free at {folder.path}"
-        )
-
-
-def _connect(workflow: Workflow, venue: Venue, plan: Plan) -> AbstractContextManager[cluster.Cluster]:
-    if venue.client:
-        return nullcontext(cluster.Cluster(venue.client))
-    if venue.scheduler:
-        return cluster.at_address(venue.scheduler)
-    if workflow.queue and not venue.workers:
-        return cluster.from_queue(workflow.queue)
-    return cluster.local(plan.workers, plan.threads)
+        raise RunError(f"the store needs about {size(found.plan.disk)} of disk, and {size(free)} is free at {path}")
 
 
 def _compute(
     workflow: Workflow, folder: Folder | None, venue: Venue, found: Survey, say: Callable[[str], None]
 ) -> Store:
     plan, model = found.plan, workflow.model
-    pace = f", about {duration(plan.seconds)}" if plan.jobs and not (venue.client or venue.scheduler) else ""
-    say(f"{plan.cells:,} cells: {plan.cells - plan.new_cells:,} reused, {plan.new_cells:,} to compute{pace}")
-    with ExitStack() as stack:
-        stream = dispatch.in_process(model, found.work.jobs(), plan)
-        if plan.workers:
-            connected = stack.enter_context(_connect(workflow, venue, plan))
-            if venue.client or venue.scheduler:
-                dispatch.check_workers(connected, plan)
-            stream = dispatch.on_cluster(connected, model, found.work.jobs(), plan)
-        coordinates_lost = found.store and any(
-            key.split("/")[0].removesuffix("_status") not in found.store.variables for key in found.damaged
-        )
-        store = grow.prepared(folder, found.store, workflow, rebuild=bool(coordinates_lost))
-        if plan.jobs:
-            # The attribute is the least budget under which any cell may have been left unresolved.
-            store.update(
-                {
-                    "precision_budget": json.dumps(
-                        min(model.precision_budget, json.loads(store.attrs["precision_budget"]))
-                    )
-                }
-            )
-            if folder:
-                outputs.forget(folder)
-            writer, advance = Writer(store, found.redo), stack.enter_context(progress(plan))
-            stack.enter_context(closing(stream))
-            stack.callback(writer.flush)
-            for finished in stream:
-                advance([job for job, _ in writer.add(finished)])
+    say(f"{plan.cells:,} cells: {plan.cells - plan.new_cells:,} reused, {plan.new_cells:,} to compute")
+    with venue.outcomes(model, workflow.queue, found.work.jobs(), plan) as stream:
+        store = grow.prepared(folder, found.store, workflow, found.damaged)
+        if not plan.jobs:
+            return store
+        # The attribute is the least budget under which any cell may have been left unresolved.
+        store.update({"precision_budget": min(model.precision_budget, store.attrs["precision_budget"])})
+        if folder:
+            outputs.forget(folder)
+        writer = Writer(store, found.redo)
+        with progress(plan) as advance:
+            try:
+                for finished in stream:
+                    advance([job for job, _ in writer.add(finished)])
+            finally:
+                writer.flush()
     return store
 
 
 def _settle(store: Store, workflow: Workflow, found: Survey) -> Tally:
     """Count the workflow's cells, and drop from the attributes what no longer holds."""
-    counts = tally(store, workflow.model.axes())
-    if Status.UNRESOLVED in found.redo or store.attrs["failures"] != "[]":
+    counts, raised = tally(store, workflow.model.axes()), Status.UNRESOLVED in found.redo
+    if raised or store.attrs["failures"] != "[]":
         whole = tally(store, store.axes)
-        store.update(
-            {
-                "failures": json.dumps(
-                    list(by_reason({s: why for why, samples in whole.failures.items() for s in samples}).items())
-                )
-            }
-        )
-        if Status.UNRESOLVED in found.redo and whole.total(Status.UNRESOLVED) == counts.total(Status.UNRESOLVED):
-            store.update({"precision_budget": json.dumps(min(workflow.model.precision_budget, 1e300))})
+        store.update({"failures": json.dumps(list(whole.failures.items()))})
+        if raised and whole.total(Status.UNRESOLVED) == counts.total(Status.UNRESOLVED):
+            store.update({"precision_budget": workflow.model.precision_budget})
     return counts

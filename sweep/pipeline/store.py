@@ -95,8 +95,11 @@ class Store:
             shape: dict[str, Any] = {"shape": [sizes[dim] for dim in dims], "dimension_names": dims, **codecs}
             shape["chunks"] = [(widths[name] | {"seed": seeds}).get(dim, 1) for dim in dims]
             derived = {"coordinates": " ".join(layout.coordinates)} if layout.coordinates else {}
-            flags = {"flag_values": list(map(int, Status)), "flag_meanings": " ".join(s.name.lower() for s in Status)}
-            described = {"long_name": description, "ancillary_variables": f"{name}_status"} | derived
+            flags: dict[str, Any] = {
+                "flag_values": list(map(int, Status)),
+                "flag_meanings": " ".join(s.name.lower() for s in Status),
+            }
+            described: dict[str, Any] = {"long_name": description, "ancillary_variables": f"{name}_status"} | derived
             group.create_array(name, dtype="float64", fill_value=np.nan, attributes=described, **shape)
             group.create_array(f"{name}_status", dtype="uint8", fill_value=0, attributes=flags, **shape)
         with warnings.catch_warnings(action="ignore"):  # Zarr says that consolidation is not yet in its specification

@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import time
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,14 @@ def _blas() -> ThreadpoolController:
 
 
 def compute(model: Model, calls: list[Call], threads: int) -> list[Outcome]:
+    """Outcomes of the first calls, at least one. Stops early if they are slow, so finished ones reach the store."""
+    outcomes, start = [], time.monotonic()
     with _blas().limit(limits=threads):
-        return [_attempt(model, call) for call in calls]
+        for call in calls:
+            outcomes.append(_attempt(model, call))
+            if time.monotonic() - start > 2:
+                break
+    return outcomes
 
 
 def _attempt(model: Model, call: Call, retries: int = 2) -> Outcome:

@@ -1,9 +1,9 @@
 """Which cells a run has to compute, as boxes of each sample's own axes."""
 
+import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -26,6 +26,10 @@ class Job:
     cells: int
     cost: Cost
 
+    @property
+    def call(self) -> tuple[str, int, int, Grid]:
+        return self.features, self.n, self.seed, self.grid
+
 
 class Work:
     """The missing cells of a model's grid. Samples mostly lack the same ones, so each holds an index into patterns."""
@@ -37,7 +41,7 @@ class Work:
         shape = [len(values) for values in self.own.values()]
         self.patterns: list[list[Box]] = [[], [tuple(map(np.arange, shape))]]
         self.pattern = np.ones([len(self.axes[name]) for name in ("features", "n", "seed")], dtype=np.int32)
-        self._template = cache(self._jobs_of)
+        self._templates: dict[tuple[int, int, int], list[Job]] = {}
         variables, known = model.variables(), {}
         wanted = np.isin(np.arange(256), redo)
         for slab in slabs(store, self.axes, lost) if store else ():
@@ -63,13 +67,25 @@ class Work:
     def total_cells(self) -> int:
         return self.pattern.size * self.cells_in({name: len(values) for name, values in self.own.items()})
 
-    def _jobs_of(self, f: int, n: int, pattern: int) -> list[Job]:
-        features, size, jobs = str(self.axes["features"][f]), int(self.axes["n"][n]), []
-        for box in self.patterns[pattern]:
-            grid = {name: values[at] for (name, values), at in zip(self.own.items(), box)}
-            sizes = {name: len(values) for name, values in grid.items()}
-            jobs.append(Job(features, size, 0, grid, self.cells_in(sizes), self.model.cost(features, size, sizes)))
-        return jobs
+    def split(self, parts: int) -> "Work":
+        """The same cells, with each box cut along its first axis. The parts repeat the work that a sample shares."""
+        other = copy.copy(self)
+        other._templates = {}
+        other.patterns = [
+            [(part, *box[1:]) for box in pattern for part in np.array_split(box[0], min(parts, len(box[0])))]
+            for pattern in self.patterns
+        ]
+        return other
+
+    def _template(self, f: int, n: int, pattern: int) -> list[Job]:
+        if (f, n, pattern) not in self._templates:
+            features, size = str(self.axes["features"][f]), int(self.axes["n"][n])
+            jobs = self._templates[f, n, pattern] = []
+            for box in self.patterns[pattern]:
+                grid = {name: values[at] for (name, values), at in zip(self.own.items(), box)}
+                sizes = {name: len(values) for name, values in grid.items()}
+                jobs.append(Job(features, size, 0, grid, self.cells_in(sizes), self.model.cost(features, size, sizes)))
+        return self._templates[f, n, pattern]
 
     def kinds(self) -> Iterator[tuple[Job, int]]:
         """Each job that differs in more than its seed, and how many there are of it."""

@@ -121,9 +121,8 @@ def _scales(ax: Any, x: Any, exponential: bool) -> None:
     ax.set_yscale("log")
     low, high = ax.get_ylim()
     if high < 8 * low and 1e-3 < low < 1e3:
-        ax.yaxis.set(
-            major_locator=AutoLocator(), major_formatter=StrMethodFormatter("{x:.4g}"), minor_locator=NullLocator()
-        )
+        ax.yaxis.set(major_locator=AutoLocator(), minor_locator=NullLocator())
+        ax.yaxis.set_major_formatter("{x:.4g}")
     if not exponential:
         ax.set_xscale("log")
         if x[-1] < 100 * x[0]:
@@ -146,7 +145,8 @@ def ridge_curves(ds: xr.Dataset, noise: float | None, *, ax: Any = None, **chose
     for part, text, colour in lines(noisy, "n"):
         ridge = part.ridge * (settings(ds)["ridge_scale"] if axis == "ridge" else 1)
         entries[text] = axes.plot(ridge.where(ridge > 0), part.risk.mean("seed", skipna=False), color=colour)[0]
-    text = f"best: $\\lambda \\propto n^{{{best.ridge_exponent.item():.2f}}}$, risk $\\propto n^{{{best.risk_exponent.item():.2f}}}$"
+    rates = [f"n^{{{best[name].item():.2f}}}" for name in ("ridge_exponent", "risk_exponent")]
+    text = rf"best: $\lambda \propto {rates[0]}$, risk $\propto {rates[1]}$"
     entries[text] = axes.plot(best.ridge.where(best.ridge > 0), best.risk, "ko-", markersize=4, linewidth=0.8)[0]
     if "risk_theory" in best:
         text = f"paper: $n^{{{best.ridge_theory.item():.2f}}}$, $n^{{{best.risk_theory.item():.2f}}}$"

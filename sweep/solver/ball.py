@@ -1,6 +1,5 @@
 """The last resort: ball arithmetic, at doubling precision, until the digits are certain or the budget is spent."""
 
-import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,7 +41,7 @@ def balls(values: Any) -> Array:
 
 
 def matrix(entries: Array) -> Any:
-    return arb_mat(*entries.shape, entries.ravel().tolist())
+    return arb_mat(entries.shape[0], entries.shape[1], entries.ravel().tolist())
 
 
 def entries(matrix: Any) -> Array:
@@ -55,6 +54,7 @@ def independent_columns(design: Array) -> Array:
     ratios = [x.as_integer_ratio() for x in design.ravel().tolist()]
     # Full rank modulo a prime proves full rank, and is far cheaper to find.
     inverses = {d: pow(d, -1, _PRIME) for d in {d for _, d in ratios}}
+    echelon: Any
     echelon, rank = nmod_mat(n, p, [x * inverses[d] % _PRIME for x, d in ratios], _PRIME).rref()
     if rank < min(n, p):
         echelon, rank = fmpq_mat(n, p, [fmpq(*ratio) for ratio in ratios]).rref()
@@ -90,7 +90,7 @@ def precision(bits: int) -> Iterator[None]:
 
 def precisions(first: float, work_per_bit: float, budget: float) -> Iterator[int]:
     """Doubling precisions in bits, from about `first`, while an attempt's work is within the budget."""
-    bits = 64 * math.ceil(first / 64)
+    bits = 64 * round(first / 64)
     while bits * work_per_bit <= budget and bits <= 2**17:
         yield bits
         bits *= 2

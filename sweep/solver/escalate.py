@@ -12,8 +12,8 @@ from sweep.solver.graded import graded
 from sweep.solver.pivoted import pivoted
 from sweep.solver.problem import TOLERANCE, Estimate, Family
 from sweep.solver.sample import Sample
-from sweep.solver.tails import Remainder, tails
 from sweep.solver.shifted import groups
+from sweep.solver.tails import Remainder, tails
 
 
 def solve(
@@ -49,7 +49,7 @@ def solve(
                     estimate[j : j + 1].improve(pivoted(sample, family, i, j))
                 if len(doubtful := estimate.doubtful()):
                     floor = max(family.log_eigenvalues[i, sample.m - 1], family.log_ridges[i, doubtful].min())
-                    bits = 192 + 4 * max(family.log_eigenvalues[i, 0] - floor, 0)
+                    bits = 128 + 3 * max(family.log_eigenvalues[i, 0] - floor, 0)
                     attempts = ball.precisions(bits, sample.n**2 * max(sample.n, sample.p), budget)
                     ball.refine(estimate, partial(exact, i), attempts)
             del moments  # before the next ones are made

@@ -11,8 +11,8 @@ from sweep.solver.deflation import Deflated, deflate
 from sweep.solver.problem import Estimate, Family, finite_or_zero
 from sweep.solver.products import PROBES, dot, probes
 from sweep.solver.sample import Sample
-from sweep.solver.tails import Moments
 from sweep.solver.shifted import factorise, probe_residual
+from sweep.solver.tails import Moments
 
 _LOG_SPAN = 550.0  # the widest log(λ_1/λ_m) whose square, centred, stays inside float64
 _SMALLEST = 1e-250  # a scaled result below this may have lost terms to underflow
@@ -23,15 +23,14 @@ class _Solved(NamedTuple):
     """One spectrum's bias (B, R) and variance (B,), with what the error estimate needs.
 
     witnesses (B, ·, m): the probes' solutions, then γ/√bias for each target, or random sums of those over targets.
-    residual (B,): of the probes. gram, second: the sizes of the rows of K and M.
+    residual (B,): of the probes. diagonals (2, m): of K and M.
     """
 
     bias: Array
     variance: Array
     witnesses: Array
     residual: Array
-    gram: Array
-    second: Array
+    diagonals: Array
 
 
 def graded(sample: Sample, tails: Sequence[Moments], family: Family, spectra: slice, ridges: slice) -> Estimate:
@@ -59,8 +58,12 @@ def graded(sample: Sample, tails: Sequence[Moments], family: Family, spectra: sl
 
     each = (_solve(sample, tails[i] if tails else None, eigenvalues[i], shifts[i], targets, i) for i in range(len(c)))
     solved = _Solved(*map(np.array, zip(*each)))
-    roundoff = _SAFETY * np.array([[tail.roundoff] for tail in tails] or [[EPS]])
-    bias_error, variance_error = _errors(solved, shifts, targets.size, roundoff, n * sample.p)
+    noise = _SAFETY * EPS * solved.diagonals
+    if tails:
+        noise += np.array([tail.noise for tail in tails]) * eigenvalues[:, -1, None, None] ** [[1], [2]]
+    # Close points make the last rows of W tiny, but not the rounding errors of Z.
+    noise[:, 0] += EPS * sample.norms * eigenvalues[:, :-1]
+    bias_error, variance_error = _errors(solved, shifts, targets.size, noise, n * sample.p)
     sound = (log_floors >= log_floor) & (solved.variance > _SMALLEST) & (variance_error < 1e-2)
     bias_error[~(sound[..., None] & (solved.bias > _SMALLEST) & (solved.bias < np.inf) & (bias_error < 1))] = np.inf
     log_bias = np.log(solved.bias) + 2 * log_scale[:, None]
@@ -79,9 +82,7 @@ def _solve(
     if tail:
         blas.daxpy(tail.gram.T.ravel(), gram.T.ravel(), a=unit)
         blas.daxpy(tail.second.T.ravel(), second.T.ravel(), a=unit**2)
-    # Close points make the last rows of W tiny, but not their errors, which come from Z and from the remainder.
-    floor = sample.norms * eigenvalues[:-1]
-    diagonals = np.maximum(gram.diagonal(), floor), np.maximum(second.diagonal(), floor * eigenvalues[:-1])
+    diagonals = np.array([gram.diagonal(), second.diagonal()])
 
     count, factors = targets.power.shape[1], factorise(gram, shifts)
     rotated = factors.rotate(np.concatenate([probes(sample.m), targets.labels[i], targets.cross[i], targets.beta[i]]))
@@ -94,33 +95,34 @@ def _solve(
     # Restoring every γ would cost as much as the bias itself. If their sums raise doubt, each ridge is redone alone.
     scaled = gamma * weights.mT if len(shifts) == 1 else (probes(count) * weights) @ gamma
     witnesses = factors.restore(np.concatenate([solved[:, :PROBES], scaled], axis=1))
-    return _Solved(bias, variance, witnesses, probe_residual(gram, shifts, witnesses[:, :PROBES]), *diagonals)
+    return _Solved(bias, variance, witnesses, probe_residual(gram, shifts, witnesses[:, :PROBES]), diagonals)
 
 
-def _errors(solved: _Solved, shifts: Array, size: Array, roundoff: Array, entries: int) -> tuple[Array, Array]:
-    """First-order relative errors of bias (A, B, R) and variance (A, B).
+def _errors(solved: _Solved, shifts: Array, size: Array, noise: Array, entries: int) -> tuple[Array, Array]:
+    """First-order relative errors of bias (A, B, R) and variance (A, B). noise: (A, 2, m), of the rows of K and M.
 
     Three things lose digits: the solves, cancellation in quadratic forms of M, and a nearly singular Z. The probes'
     residuals give the solves' backward error, which also shows if a factorisation has broken the grading.
     """
-    variance, responses, gamma = solved.variance, solved.witnesses[:, :, :PROBES], solved.witnesses[:, :, PROBES:]
-
-    def squares(vectors: Array, weights: Array) -> Array:
-        scaled = vectors * weights[:, :, None]
-        sums = dot(scaled, scaled)
-        return sums if vectors is gamma and shifts.shape[1] == 1 else sums.mean(axis=2, keepdims=True)
-
-    diagonal, root = solved.gram[:, None], np.sqrt(solved.second)[:, None]
-    leverage = np.sqrt(squares(responses, diagonal + shifts[..., None])[..., 0])
-    slip = np.maximum(roundoff, _SAFETY * solved.residual / leverage)
+    # For each witness: its squared norm weighted by the rows of A, by the noise of K, and by the noise of M.
+    weights = np.stack(
+        [solved.diagonals[:, 0] + shifts.min(axis=1)[:, None], noise[:, 0], np.sqrt(noise[:, 1])], axis=1
+    )
+    scaled = solved.witnesses[:, :, :, None] * weights[:, None, None]
+    squares, variance = dot(scaled, scaled), solved.variance
+    _, moved, cancelled = np.moveaxis(squares[:, :, :PROBES].sum(axis=2) / PROBES, -1, 0)
     singularity = EPS * np.sqrt(entries * variance)
-    variance_error = slip * leverage + roundoff * squares(responses, root)[..., 0] / variance + singularity
+    variance_error = _SAFETY * solved.residual + np.sqrt(moved) + cancelled / variance + singularity
 
-    cancelled = size[:, None] / solved.bias
-    pulled = variance[..., None] * squares(gamma, diagonal + shifts.min(axis=1)[:, None, None])
+    scaled = solved.witnesses[:, :, :PROBES] * (solved.diagonals[:, :1] + shifts[..., None])[:, :, None]
+    slip = np.fmax.reduce(_SAFETY * solved.residual / np.sqrt(dot(scaled, scaled).sum(axis=2) / PROBES), axis=1)
+    targets = squares[:, :, PROBES:] if shifts.shape[1] == 1 else squares[:, :, PROBES:].mean(axis=2, keepdims=True)
+    pulled, moved, cancelled = np.moveaxis(targets, -1, 0)
+    removed = size[:, None] / solved.bias
     bias_error = (
-        np.fmax.reduce(slip, axis=1)[:, None, None] * np.sqrt(pulled)
-        + roundoff[..., None] * (cancelled + squares(gamma, root))
-        + singularity[..., None] * (1 + np.sqrt(cancelled))
+        np.sqrt(variance[..., None] * (slip[:, None, None] ** 2 * pulled + moved))
+        + cancelled
+        + 16 * _SAFETY * EPS * removed
+        + singularity[..., None] * (1 + np.sqrt(removed))
     )
     return bias_error, variance_error

@@ -1,7 +1,7 @@
 """The modes past the triangle, reduced to the few sums that the risk needs."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -16,7 +16,7 @@ from sweep.solver.sample import COLUMNS, Sample
 _SHARED_BYTES = 2**30  # the most that Grams kept for a whole grid of spectra may take
 _BATCH_BYTES = 2**26  # the most that Grams made together may take
 _POWERS = np.array([[0.5], [1.0], [1.5], [2.0]])
-_Sums = tuple[Array, Array, Array, Array, float]  # gram, second, labels, cross and roundoff of `Moments`
+_Sums = tuple[Array, Array, Array, Array, Array]  # gram, second, labels, cross and noise of `Moments`
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Moments:
     """The sums over some modes, with λ in units of e^log_unit and c of e^log_scale (R,).
 
     gram = ZΣZᵀ and second = ZΣ²Zᵀ: (m, m), lower triangles. labels = Zc and cross = ZΣc: (R, m). power = ‖c‖²: (R,).
-    roundoff: the relative error of the two matrices' entries.
+    noise: (2, m), the size of the rounding errors in each row of the two matrices.
     """
 
     gram: Array
@@ -34,7 +34,7 @@ class Moments:
     power: Array
     log_unit: float
     log_scale: Array
-    roundoff: float
+    noise: Array
 
 
 # Given a slice of a family's spectra, the moments of the infinitely many modes past the design's last column.
@@ -60,8 +60,8 @@ def tails(sample: Sample, family: Family, remainder: Remainder | None) -> Iterat
             sums = _mixed(sample.tail, theta, skeleton, mixing, errors)
     step = max(1, _BATCH_BYTES // (8 * m * m))
     rests = (rest for i in range(0, count, step) for rest in remainder(slice(i, i + step))) if remainder else None
-    for (gram, second, labels, cross, roundoff), w, unit in zip(sums, weights, log_units):
-        tail = Moments(gram, second, labels, cross, dot(theta**2, w[1]), unit, log_theta + unit / 2, roundoff)
+    for (gram, second, labels, cross, noise), w, unit in zip(sums, weights, log_units):
+        tail = Moments(gram, second, labels, cross, dot(theta**2, w[1]), unit, log_theta + unit / 2, noise)
         yield _extend(tail, next(rests), sample.rotation) if rests else tail
 
 
@@ -75,14 +75,17 @@ def _gram(columns: Array, weights: Array) -> Array:
 
 def _direct(columns: Array, theta: Array, weights: Array) -> _Sums:
     labels, cross = times(columns, theta * weights[::2, None])
-    return _gram(columns, weights[1]), _gram(columns, weights[3]), labels, cross, EPS
+    gram, second = _gram(columns, weights[1]), _gram(columns, weights[3])
+    return gram, second, labels, cross, EPS * np.array([gram.diagonal(), second.diagonal()])
 
 
 def _mixed(columns: Array, theta: Array, skeleton: Array, mixing: Array, errors: Array) -> Iterator[_Sums]:
     m = len(columns)
     grams = np.empty((len(skeleton), m * (m + 1) // 2))
+    rows = np.zeros(m)  # the most that a unit of weight adds to each diagonal entry
     for packed, w in zip(grams, skeleton):
-        packed[:] = lapack.dtrttp(_gram(columns, w), uplo="L")[0]
+        packed[:] = lapack.dtrttp(gram := _gram(columns, w), uplo="L")[0]
+        rows = np.maximum(rows, gram.diagonal() / w.sum())
     projections = np.array([times(columns, theta * w).ravel() for w in skeleton])
     step = max(1, min(8, _BATCH_BYTES // (8 * m * m)))
     for start in range(0, len(mixing), step):
@@ -90,19 +93,19 @@ def _mixed(columns: Array, theta: Array, skeleton: Array, mixing: Array, errors:
         mixed = times(grams.T, part[:, 1::2]), times(projections.T, part[:, ::2]).reshape(len(part), 2, -1, m)
         for pair, (labels, cross), error in zip(*mixed, errors[start:]):
             gram, second = (lapack.dtpttr(m, packed, uplo="L")[0] for packed in pair)
-            yield gram, second, labels, cross, error
+            yield gram, second, labels, cross, error[1::2, None] * rows
 
 
 @lru_cache(maxsize=8)  # every seed asks the same
 def _interpolate(data: bytes, count: int) -> tuple[Array, Array, Array]:
-    """For weights (count, 4, columns): a few of them, the mixing (count, 4, ·) that gives all, and its roundoff."""
+    """For weights (count, 4, columns): a few of them, the mixing (count, 4, ·) that gives all, and its errors."""
     rows = np.frombuffer(data).reshape(4 * count, -1)
     upper, order = linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)
     rank = np.count_nonzero(np.abs(upper.diagonal()) > 4e-15 * abs(upper[0, 0]))
     skeleton, mixing = rows[order[:rank]], np.empty((len(rows), rank))
     mixing[order] = linalg.solve_triangular(upper[:rank, :rank], upper[:rank], check_finite=False).T
     error = EPS * np.abs(mixing) @ skeleton.sum(axis=1) + np.abs(mixing @ skeleton - rows).sum(axis=1)
-    return skeleton, mixing.reshape(count, 4, -1), (error / rows.sum(axis=1)).reshape(count, 4).max(axis=1)
+    return skeleton, mixing.reshape(count, 4, -1), error.reshape(count, 4)
 
 
 def _extend(tail: Moments, rest: Moments, rotation: Array) -> Moments:
@@ -114,4 +117,5 @@ def _extend(tail: Moments, rest: Moments, rotation: Array) -> Moments:
     tail.labels[...] += scale[:, None] * times(rotation, rest.labels, transposed=True)
     tail.cross[...] += unit * scale[:, None] * times(rotation, rest.cross, transposed=True)
     tail.power[...] += scale**2 * rest.power
-    return replace(tail, roundoff=max(tail.roundoff, rest.roundoff))
+    tail.noise[...] += rest.noise * [[unit], [unit**2]]
+    return tail

@@ -39,7 +39,6 @@ class Forecast:
 
 def forecast(eigenvalues: Array, projections: Array) -> Forecast:
     """From the eigenvalues (m,) of the pilot's K, and its labels' projections (m,) on their eigenvectors."""
-    m = len(eigenvalues)
     shifts = eigenvalues.max() * np.geomspace(1e-12, 1e6, _POINTS)
     gain = 1 / (eigenvalues + shifts[:, None])
     log_kappa = -np.log(gain.sum(axis=1))
@@ -50,7 +49,7 @@ def forecast(eigenvalues: Array, projections: Array) -> Forecast:
     moving = np.append(True, np.diff(np.maximum.accumulate(log_kappa)) > 1e-6)
     even = np.linspace(log_kappa[0], log_kappa[-1], 4 * _POINTS)
     log_freedom, log_residual = (np.interp(even, log_kappa[moving], y[moving]) for y in (log_freedom, log_residual))
-    window = np.arange(len(even)) < max(3, np.count_nonzero(log_freedom > log_freedom[0] - np.log(min(4, m))))
+    window = np.arange(len(even)) < max(3, int(np.sum(log_freedom > log_freedom[0] - np.log(4))))
     growth, s = np.polyfit(even[window], np.stack([-log_freedom, log_residual], axis=1)[window], 1)[0]
     s = np.clip(s, 0, 2)
     further = np.linspace(-60, 0, 4 * _POINTS, endpoint=False)

@@ -1,0 +1,52 @@
+"""Bias and variance straight from Definition 2.1, in ball arithmetic. Shares no code with the package."""
+
+import numpy as np
+from flint import arb, arb_mat, ctx
+
+
+def _array(matrix):
+    return np.array(matrix.tolist(), dtype=object)
+
+
+def _matrix(array):
+    return arb_mat(array.tolist())
+
+
+def exact(build):
+    """`build()` gives design, eigenvalues, target and ridge, in floats or balls. Returns bias and variance as balls."""
+    for bits in 512, 2048, 8192:
+        with ctx.workprec(bits):
+            z, spectrum, theta, ridge = (np.frompyfunc(arb, 1, 1)(np.array(part, dtype=object)) for part in build())
+            n, p = z.shape
+            x = _matrix(z * np.sqrt(spectrum))
+            # With no ridge, the minimum-norm limit is approached until it is exact to far more than six digits.
+            shift = n * ridge if ridge > 0 else min(spectrum[: min(n, p)]) * arb(2) ** (-bits // 4)
+            hat = x.transpose() * (x * x.transpose() + arb_mat(n, n, shift)).solve(arb_mat(n, n, 1), nonstop=True)
+            miss = theta - _array(hat * (x * _matrix(theta[:, None])))[:, 0]
+            bias, variance = (spectrum * miss * miss).sum(), (spectrum[:, None] * _array(hat) * _array(hat)).sum()
+            settled = ridge > 0 or bits > 512
+            if settled and all(v.rad() < 1e-12 * v.mid() or abs(v) < 1e-310 for v in (bias, variance)):
+                return bias, variance
+    raise AssertionError("the oracle needs more precision")
+
+
+def law(decay, a, r, b, n, p):
+    """Eigenvalues, target and ridge of a decay law, as balls."""
+    k = [arb(k) for k in [*range(1, p + 1), n]]
+    base = [x.exp() if decay == "exponential" else (x - 0.5) * arb.pi() for x in k]
+    rate = arb(a) + (decay == "polynomial")
+    ridge = arb(0) if b == np.inf else base[-1] ** -arb(b)
+    return [x**-rate for x in base[:-1]], np.array([x ** -arb(r) for x in base[:-1]]), ridge
+
+
+def sines(points, p):
+    return [[arb(2).sqrt() * (arb(x) * (k + 0.5)).sin_pi() for k in range(p)] for x in points]
+
+
+def assert_cell(value, status, ball):
+    """`ok` and right to six digits, or else truly beyond float64."""
+    if ball < 2.3e-308:
+        assert value == 0 or (status == 3 and np.isnan(value))
+    else:
+        assert status == 1
+        assert abs(value / float(ball) - 1) < 1e-6

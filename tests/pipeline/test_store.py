@@ -1,0 +1,169 @@
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import REFERENCE, TINY, TOY, cli, stored
+from hypothesis import given
+from hypothesis.extra.numpy import array_shapes, arrays
+
+import sweep
+from sweep.model.spectral import Spectral
+from sweep.pipeline.work import boxes
+
+QUIET = {"out": "mine", "plots": False, "workers": 1}
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """How often each cell of the spectral model is computed."""
+    counts, compute = Counter(), Spectral.compute
+
+    def counting(self, features, n, seed, grid):
+        counts.update((features, n, seed, a, b, r) for a in grid["a"] for b in grid["b"] for r in grid["r"])
+        return compute(self, features, n, seed, grid)
+
+    monkeypatch.setattr(Spectral, "compute", counting)
+    return counts
+
+
+def test_plain_xarray_reads_the_documented_dataset():
+    returned = sweep.run(**TINY, **QUIET)
+    ds = xr.open_zarr("mine/risk.zarr")
+    xr.testing.assert_identical(ds.load(), returned)
+    assert ds.bias.dims == ds.bias_status.dims == ("features", "n", "a", "b", "r", "seed")
+    assert ds.variance.dims == ("features", "n", "a", "b", "seed")
+    assert {"p", "s", "ridge"} <= set(ds.coords) and ds.attrs["format_version"] == 1
+    assert ds.bias_status.dtype == np.uint8 and ds.bias_status.flag_meanings.split()[1] == "ok"
+    json.loads(Path("mine/risk.zarr/zarr.json").read_text(), parse_constant=pytest.fail)
+
+
+def test_a_model_from_outside_is_stored_fitted_and_drawn():
+    ds = sweep.run(**TOY, out="mine")
+    assert ds.height.sel(n=4, power=2, seed=1).item() == 2 / 16 and ds.weight.dims == ("features", "n", "seed")
+    assert pd.read_csv("mine/exponents.csv").height_exponent.tolist() == [-1, -2]
+    assert Path("mine/figures/height-curves.png").exists()
+    Path("calls.log").unlink()
+    sweep.run(**TOY, out="mine", plots=False)
+    assert not Path("calls.log").exists()
+
+
+def test_extending_every_axis_keeps_old_cells_and_computes_only_new_ones(computed):
+    old = sweep.run(**TINY | {"seeds": [0, 2]}, **QUIET)
+    wider = {"features": ["gaussian", "sine"], "n": [6, 8, 10, 12, 16], "a": [1, 1.5, 2], "seeds": 4}
+    wider |= {"b": [0.5, 1, 2, "inf"], "r": [0.5, 1, 2, 3]}
+    new = sweep.run(**wider, **QUIET)
+    xr.testing.assert_equal(new.reindex_like(old), old)
+    assert len(computed) == new.bias.size and set(computed.values()) == {1}
+    xr.testing.assert_allclose(new, sweep.run(**wider), rtol=1e-9, atol=0)
+
+
+def test_a_narrower_workflow_deletes_nothing_and_implied_cells_stay_pending():
+    first = sweep.run(**TINY, **QUIET)
+    assert sweep.run(**TINY | {"a": 3, "r": 3}, **QUIET).bias.shape == (1, 3, 1, 2, 1, 3)
+    assert set(pd.read_csv("mine/exponents.csv").a) == {3}
+    xr.testing.assert_equal(stored("mine").sel(a=[1, 2], r=[1, 2]), first)
+    assert (stored("mine").bias_status.sel(a=3, r=1) == sweep.Status.PENDING).all()
+    sweep.run(**TINY, **QUIET)
+    assert set(pd.read_csv("mine/exponents.csv").a) == {1, 2}
+
+
+@given(arrays(bool, array_shapes(max_dims=3, max_side=4)))
+def test_boxes_cover_a_mask_exactly_once(mask):
+    covered = np.zeros(mask.shape, dtype=int)
+    for box in boxes(mask):
+        covered[np.ix_(*box)] += 1
+    np.testing.assert_array_equal(covered, mask)
+
+
+def test_a_store_cut_into_many_chunks_grows_alike(monkeypatch):
+    monkeypatch.setattr("sweep.pipeline.store.piece_shape", lambda sizes, _: [2] * len(sizes))
+    sweep.run(**TINY, **QUIET)
+    wider = TINY | {"a": [0.5, 1, 1.5, 2, 3], "r": [0.5, 2, 3], "n": 8, "seeds": [1, 5]}
+    xr.testing.assert_allclose(sweep.run(**wider, **QUIET), sweep.run(**wider), rtol=1e-9, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"decay": "exponential"}, "decay was 'polynomial' and is now 'exponential'"),
+        ({"p": "2n"}, "p of gaussian was '4n' and is now '2n'"),
+        ({"signs": "random"}, "signs was 'positive'"),
+        ({"ridge_scale": 2}, "ridge_scale was 1.0 and is now 2.0"),
+        ({"b": None, "ridge": 1}, "ridge axis was 'b' and is now 'ridge'"),
+        ({"model": "bounds"}, "model was 'spectral'"),
+    ],
+)
+def test_a_setting_that_would_alter_numbers_is_refused(keys, message):
+    before = sweep.run(**TINY, **QUIET)
+    with pytest.raises(sweep.InputError, match=message):
+        sweep.run(**TINY | keys, **QUIET)
+    xr.testing.assert_identical(stored("mine"), before)
+
+
+@pytest.mark.parametrize("name", ["README.md", "risk.zarr/zarr.json"])
+def test_someone_elses_files_are_left_alone(name):
+    (path := Path("mine", name)).parent.mkdir(parents=True)
+    path.write_text("mine")
+    with pytest.raises(sweep.InputError, match=r"did not write|not a store that sweep wrote"):
+        sweep.run(**TINY, **QUIET)
+    assert path.read_text() == "mine"
+
+
+def test_a_result_folder_without_its_store_is_reused_and_a_page_taken_over_is_kept():
+    sweep.run(**TOY, **QUIET)
+    shutil.rmtree("mine/risk.zarr")
+    sweep.run(**TOY, **QUIET)
+    Path("mine/README.md").write_text("my notes")
+    sweep.run(**TOY, out="mine")
+    assert Path("mine/README.md").read_text() == "my notes"
+
+
+def test_a_newer_format_is_refused_by_name():
+    sweep.run(**TINY, **QUIET)
+    path = Path("mine/risk.zarr/zarr.json")
+    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 2'))
+    with pytest.raises(sweep.InputError, match="format_version 2"):
+        sweep.run(**TINY, **QUIET)
+
+
+@pytest.mark.parametrize("key", ["bias/c/0/1/0/0/0/0", "variance_status/c/0/1/0/0/0", "a/c/0"])
+@pytest.mark.parametrize("harm", ["flip", "empty"])
+def test_a_damaged_chunk_is_named_and_only_its_cells_are_redone(key, harm, computed):
+    before, path = sweep.run(**TINY, **QUIET), Path("mine/risk.zarr", key)
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data if harm == "flip" else b"")
+    computed.clear()
+    with pytest.warns(RuntimeWarning, match=key):
+        xr.testing.assert_equal(sweep.run(**TINY, **QUIET), before)
+    assert {cell[1] for cell in computed} == (set() if key == "a/c/0" else {12})
+
+
+def test_a_deleted_chunk_is_named_by_every_command():
+    sweep.run(**TINY, **QUIET)
+    Path("mine/risk.zarr/bias/c/0/1/0/0/0/0").unlink()
+    for command in "status", "fit":
+        result = cli(command, "mine")
+        assert result.returncode == 1 and "bias/c/0/1/0/0/0/0" in result.stdout + result.stderr
+
+
+def test_raising_the_budget_retries_only_unresolved_cells(computed):
+    keys = {"features": "sine", "decay": "exponential", "n": 40, "a": 2, "b": [0.1, "inf"], "r": 1, "seeds": 1}
+    for _ in range(2):
+        assert sweep.run(**keys, precision_budget=0, **QUIET).bias_status.values.ravel().tolist() == [1, 2]
+    assert sweep.run(**keys, **QUIET).bias.notnull().all()
+    assert {cell[4]: count for cell, count in computed.items()} == {0.1: 1, np.inf: 2}
+
+
+def test_a_store_of_format_1_opens_and_extends():
+    shutil.copytree(REFERENCE / "format-1", "mine")
+    old = stored("mine")
+    new = sweep.run("mine/workflow.toml", seeds=3, a=[1, 1.5, 2], **QUIET)
+    xr.testing.assert_equal(new.reindex_like(old), old)
+    xr.testing.assert_allclose(sweep.run("mine/workflow.toml"), old, rtol=1e-9, atol=0)  # the draws are the same too
+    assert new.bias.notnull().all()

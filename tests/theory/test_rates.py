@@ -1,0 +1,23 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+import sweep
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        (("polynomial", "gaussian", 1, 1, 1), (-1.5, True, -0.5, True)),
+        (("polynomial", "rademacher", 1, np.inf, 3), (-4, True, 0, True)),
+        (("polynomial", "sine", 0.1, 1.1, 3), (-2.2, False, 0, False)),
+        (("polynomial", "sine", 1, 3, 1), (-3, True, 2, False)),
+        (("polynomial", "generic", 1, 3, 3), (-4, False, 2, False)),
+        (("polynomial", "sine", 0.25, np.inf, 0.375), (-0.25, False, 0.5, False)),
+        (("exponential", "gaussian", 1, 0.5, 0.25), (-0.75, True, -0.5, True)),
+        (("exponential", "gaussian", 1, 2, 1), (-2, False, np.nan, False)),
+    ],
+)
+def test_table_1(cell, expected):
+    assert dataclasses.astuple(sweep.rates(*cell)) == pytest.approx(expected, nan_ok=True)
