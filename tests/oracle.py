@@ -20,7 +20,7 @@ def exact(build):
             n, p = z.shape
             x = _matrix(z * np.sqrt(spectrum))
             # With no ridge, the minimum-norm limit is approached until it is exact to far more than six digits.
-            shift = n * ridge if ridge > 0 else min(spectrum[: min(n, p)]) * arb(2) ** (-bits // 4)
+            shift = n * ridge if ridge > 0 else min(spectrum[: min(n, p)]) * arb(2) ** (-3 * bits // 8)
             hat = x.transpose() * (x * x.transpose() + arb_mat(n, n, shift)).solve(arb_mat(n, n, 1), nonstop=True)
             miss = theta - _array(hat * (x * _matrix(theta[:, None])))[:, 0]
             bias, variance = (spectrum * miss * miss).sum(), (spectrum[:, None] * _array(hat) * _array(hat)).sum()

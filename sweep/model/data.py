@@ -21,7 +21,8 @@ from sweep.theory.forecast import Forecast, forecast
 class Data(Ridged):
     conventions = (
         "(K + n ridge I) alpha = y, with ridge = ridge_scale * ((n - 1/2) pi)^(-b). Labels are centred by the table's "
-        "mean and keep their unit. forecast, eigenvalue and the estimates use only the pilot rows."
+        "mean and keep their unit. forecast, eigenvalue and the estimates use only the pilot rows. "
+        "For forecast and the estimates, ok means only that there is one."
     )
 
     features: Annotated[tuple[str, ...], names(kernels.kernel_name)]
@@ -95,7 +96,7 @@ class Data(Ridged):
             gram = kernels.evaluate(function, points, points, self._resolved["bandwidth"], not function.radial, False)
             values, vectors = linalg.eigh(gram, driver="evd")
             self._pilots = {key: value for key, value in self._pilots.items() if key[1] == seed}
-            self._pilots[features, seed] = values[::-1] / len(rows), forecast(values, self._labels[rows] @ vectors)
+            self._pilots[features, seed] = values[::-1] / len(rows), forecast(values, vectors, self._labels[rows])
         return self._pilots[features, seed]
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:

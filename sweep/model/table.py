@@ -48,7 +48,6 @@ def _read(path: Path) -> pd.DataFrame:
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
         )
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:

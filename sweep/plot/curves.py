@@ -73,7 +73,7 @@ def learning_curves(
     axes.set(xlabel=symbol(x), ylabel=plain(shown.attrs.get("long_name", names[0])) if len(names) == 1 else None)
     axes.set_title(title(shown), fontsize="medium")
     legend(axes, entries | guides)
-    if missing := int(shown.isnull().sum()):
+    if missing := int((status_of(ds, names[0]) != 1).sum()):
         axes.text(
             0.98,
             0.98,

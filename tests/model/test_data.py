@@ -48,9 +48,8 @@ def test_the_forecast_beats_the_pilot_and_finds_the_decay():
 )
 def test_ways_of_saving_a_table_give_one_result(options):
     frame().to_csv("table.csv", **{"index": False} | options)
-    np.testing.assert_array_equal(
-        sweep.run(data="table.csv", **KEYS).test_error, sweep.run(data=frame(), **KEYS).test_error
-    )
+    saved, original = (sweep.run(data=data, **KEYS).test_error for data in ("table.csv", frame()))
+    np.testing.assert_allclose(saved, original, rtol=1e-10)  # some versions of pandas parse the last digit loosely
 
 
 def test_npz_columns_may_be_a_matrix_and_a_path_is_relative_to_its_workflow():

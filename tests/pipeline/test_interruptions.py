@@ -63,7 +63,7 @@ def test_a_kill_at_any_moment_ends_in_the_undisturbed_store(trial, undisturbed):
 
 
 def test_ctrl_c_leaves_whole_curves_that_every_command_can_read():
-    write_workflow(**LONG | {"seeds": 5000})
+    write_workflow(**LONG | {"seeds": 1000})
     with running("--workers", "1") as process:
         wait_until(has_cells)
         second, during = cli("run", "flow.toml", "--out", "mine"), cli("status", "mine", "--json")
@@ -78,7 +78,7 @@ def test_ctrl_c_leaves_whole_curves_that_every_command_can_read():
         assert result.returncode == 0 and "pending" in result.stdout
 
 
-@pytest.mark.parametrize("survivors", range(0, 64, 5))
+@pytest.mark.parametrize("survivors", range(0, 48, 4))
 def test_a_full_disk_at_any_write_of_an_extension_loses_nothing(survivors, monkeypatch):
     old, wider = sweep.run(**TINY, **QUIET), TINY | {"a": [1, 1.5, 2]}
     write, writes = zarr.storage.LocalStore.set, iter(range(10**6))

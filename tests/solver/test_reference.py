@@ -6,7 +6,9 @@ from sklearn.kernel_ridge import KernelRidge
 import sweep
 
 
-@pytest.mark.parametrize("row", reference("exact_risk").itertuples(), ids=lambda row: f"{row.Index}-{row.features}")
+@pytest.mark.parametrize(
+    "row", list(reference("exact_risk").itertuples()), ids=lambda row: f"{row.Index}-{row.features}"
+)
 @pytest.mark.parametrize("others", [[], [1e-2, 1e-5]], ids=["one ridge", "shared ridges"])
 def test_reference_values_are_reproduced(row, others):
     rng, k = np.random.RandomState(row.seed), np.arange(1, row.p + 1)  # noqa: NPY002
