@@ -8,6 +8,7 @@ sum from the whole series would cancel. Instead G_s(t) = e^(iωt) F_s(t), where
 does not oscillate, and is analytic in log w and in log t.
 """
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -62,11 +63,18 @@ def fold(rest: Moments) -> tuple[Array, Array, Array]:
 
 def _gamma_rule(s: Array, floor: float) -> tuple[Array, Array]:
     """Nodes w (Q,) and weights (..., Q) of the trapezoid rule in log w, for functions up to 1/max(w, floor)."""
-    low, high = np.log(min(1.0, floor)) - 40 / s.min(), np.log(s.max() + 10 * np.sqrt(s.max()) + 45)
-    v = np.arange(high, low, -1 / (4.5 + np.sqrt(s.max())))
-    centred = v - np.log(s)[..., None]
-    weights = np.exp(s[..., None] * (centred - np.expm1(centred)))
-    return np.exp(v), weights / weights.sum(axis=-1, keepdims=True)
+    w, weights = _cached_rule(s.tobytes(), 8 * math.floor(math.log(min(1.0, floor)) / 8))
+    return w, weights.reshape(*s.shape, -1)
+
+
+@lru_cache(maxsize=8)  # every sample asks the same, once the floor is rounded
+def _cached_rule(exponents: bytes, log_floor: int) -> tuple[Array, Array]:
+    s = np.frombuffer(exponents)
+    high = np.log(s.max() + 10 * np.sqrt(s.max()) + 45)
+    v = np.arange(high, log_floor - 40 / s.min(), -1 / (4.5 + np.sqrt(s.max())))
+    centred = v - np.log(s)[:, None]
+    weights = np.exp(s[:, None] * (centred - np.expm1(centred)))
+    return np.exp(v), weights / weights.sum(axis=1, keepdims=True)
 
 
 def _envelope(t: Array, omega: float, s: Array) -> Array:

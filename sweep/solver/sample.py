@@ -22,12 +22,11 @@ class Sample:
         design = np.asfortranarray(design)
         self.n, self.p = design.shape
         self.m = m = min(design.shape)
-        reflectors, blocks, _ = lapack.dgeqrt(min(m, 16 if m < 200 else 64), design[:, :m], overwrite_a=True)
-        self.triangle = np.asfortranarray(np.tril(reflectors[:m].T))
+        reflectors, tau, _, _ = lapack.dgeqrf(design[:, :m], lwork=64 * m, overwrite_a=True)
+        self.triangle = np.triu(reflectors[:m].copy()).T
         self.norms = np.vecdot(self.triangle, self.triangle)
         self.tail = design[:m, m:]
         if self.p > m:
-            tau = blocks[np.arange(m) % len(blocks), np.arange(m)]
             self.rotation = lapack.dorgqr(reflectors, tau, lwork=64 * m, overwrite_a=True)[0]
             for start in range(0, self.p - m, COLUMNS):
                 part = self.tail[:, start : start + COLUMNS]

@@ -73,8 +73,12 @@ class Tridiagonal:
 
     def solve(self, constant: Array, slope: Array | None = None, shifts: slice = slice(None)) -> Array:
         """A⁻¹(constant − μ · slope); shape (B, C, m)."""
-        solved = -self.shifts[shifts, None, None] * (np.zeros_like(constant) if slope is None else slope)
-        solved += constant
+        mu = self.shifts[shifts, None, None]
+        solved = (
+            np.repeat(constant[None], len(mu), axis=0)
+            if slope is None
+            else np.subtract(constant, mu * slope, order="C")
+        )
         for pivots, multipliers, right in zip(self.pivots[shifts], self.multipliers[shifts], solved):
             lapack.dpttrs(pivots, multipliers[:-1], right.T, 1)
         solved[self.failed[shifts]] = np.nan
@@ -89,7 +93,12 @@ class Tridiagonal:
         """Tr(A⁻²M), and xᵀMx for each solution x, through M = LLᵀ. Uses up `second`, M's lower triangle."""
         factor, failed = lapack.dpotrf(second, lower=True, clean=False, overwrite_a=True)
         root = blas.dtrmm(1.0, factor, self.basis, lower=True, trans_a=True)
-        trace, images = inverse_norms(self.pivots, self.multipliers, root.T), times(root, solved)
+        images = times(root, solved)
+        if len(root) <= 64:  # where the blocked sum is all overhead
+            direct = self.solve(root)
+            trace = dot(direct, direct).sum(axis=1)
+        else:
+            trace = inverse_norms(self.pivots, self.multipliers, root.T)
         return np.where(self.failed | bool(failed), np.nan, trace), dot(images, images)
 
 
@@ -100,7 +109,7 @@ def factorise(gram: Array, shifts: Array) -> Cholesky | Tridiagonal:
 
 def groups(shifts: int, size: int, columns: int, *, share_from: int) -> list[slice]:
     """Which shifts to factorise together: none if they are few, and never more than 256 MB of solutions."""
-    step = 1 if shifts < share_from or size == 1 else max(1, 2**25 // (size * (columns + 16)))
+    step = 1 if shifts < share_from or size == 1 else max(1, 2**25 // (size * (columns + 64)))
     return [slice(start, start + step) for start in range(0, shifts, step)]
 
 

@@ -58,7 +58,7 @@ def tails(sample: Sample, family: Family, remainder: Remainder | None) -> Iterat
         skeleton, mixing, errors = _interpolate(weights.tobytes(), count)
         if len(skeleton) < 2 * count - 2 and 4 * len(skeleton) * m * m <= _SHARED_BYTES:
             sums = _mixed(sample.tail, theta, skeleton, mixing, errors)
-    step = max(1, _BATCH_BYTES // (8 * m * m))
+    step = max(1, _BATCH_BYTES // (8 * (m * m + 1000 * len(theta))))
     rests = (rest for i in range(0, count, step) for rest in remainder(slice(i, i + step))) if remainder else None
     for (gram, second, labels, cross, noise), w, unit in zip(sums, weights, log_units):
         tail = Moments(gram, second, labels, cross, dot(theta**2, w[1]), unit, log_theta + unit / 2, noise)

@@ -1,0 +1,74 @@
+"""Many cells, one large sample, and the rate of the one process that writes."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from measure import command, overrides, row
+
+import sweep
+from sweep.cells import Cells
+from sweep.model.base import Cost
+from sweep.model.spectral import Spectral
+
+
+def cells(folder):
+    row("cells", "stage", "seconds", "the command's process, MB")
+    grid = {"features": "gaussian", "n": [8, 10, 12, 14, 16], "a": "{from=0.1, to=2, count=25}"}
+    grid |= {"b": "{from=0.5, to=3, count=20}", "r": "{from=0.1, to=3, count=200}"}
+    for power, seeds in (7, 20), (8, 200):
+        out = folder / str(power)
+        for stage, arguments in {
+            "run": ["run", "phase-diagram", "--out", out, "--no-plots", *overrides(**grid, seeds=seeds)],
+            "extend": ["run", "phase-diagram", "--out", out, "--no-plots", *overrides(**grid, seeds=seeds + 1)],
+            "fit": ["fit", out],
+            "plot": ["plot", out],
+        }.items():
+            row(f"10^{power}", stage, *command(*arguments)[:2])
+
+
+def large(folder):
+    row("one sample at n = 8,000", "seconds", "MB")
+    for features in "gaussian", "sine":
+        keys = overrides(features=features, n=8000, p="4n", a=1, b=[0.5, 1, 2], seeds=1)
+        elapsed, _, memory = command("run", "phase-diagram", *keys, "--no-plots", "--out", folder / features)
+        row(features, elapsed, memory)
+
+
+class Instant(Spectral):
+    """The phase diagram's block of cells for nothing, one Dask task each."""
+
+    def cost(self, features, n, sizes):
+        return Cost(0, 1, 0)
+
+    def compute(self, features, n, seed, grid):
+        values = np.random.default_rng(seed).random([len(values) for values in grid.values()])
+        return {"bias": Cells.of(values), "variance": Cells.of(values[..., 0])}
+
+
+def writer(folder):
+    """Between two sweeps, so that start-up cancels. The client's process also holds the scheduler."""
+    spent = []
+    for seeds in 100, 2100:
+        start = time.process_time()
+        sweep.run(
+            "phase-diagram",
+            model=Instant,
+            features="gaussian",
+            n=[8, 16],
+            seeds=seeds,
+            workers=2,
+            plots=False,
+            out=folder / str(seeds),
+        )
+        spent.append(time.process_time() - start)
+    row("tasks a second of the client's CPU time", 4000 / (spent[1] - spent[0]))
+
+
+if __name__ == "__main__":
+    for table in cells, large, writer:
+        if table.__name__ in sys.argv or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as scratch:
+                table(Path(scratch))
