@@ -18,7 +18,7 @@ class Cholesky:
         shifted = gram.copy(order="F")
         np.einsum("ii->i", shifted)[...] += shift
         self.shift = shift
-        self.factor, failed = lapack.dpotrf(shifted, lower=True, overwrite_a=True)
+        self.factor, failed = lapack.dpotrf(shifted, lower=True, clean=False, overwrite_a=True)
         if failed:
             self.factor.fill(np.nan)
 
@@ -39,10 +39,22 @@ class Cholesky:
 
     def weigh(self, second: Array, solved: Array) -> tuple[Array, Array]:
         """Tr(A⁻²M), and xᵀMx for each solution x. Uses up the factor and `second`, M's lower triangle."""
-        half = halve_diagonal(second)
-        inverse = lapack.dpotri(self.factor, lower=True, overwrite_c=True)[0]
+        half = halve_diagonal(second)  # both have zeros above the diagonal
+        inverse = lapack.dlauum(_invert(self.factor), lower=True, overwrite_c=True)[0]
         square = blas.dsyrk(1.0, halve_diagonal(inverse + inverse.T).T, lower=True)
         return 2 * dot(square.T, half.T).sum(keepdims=True), 2 * dot(solved, triangle_times(half, solved))
+
+
+def _invert(lower: Array) -> Array:
+    """Invert a triangle in place. At a few hundred rows, halving it first makes `dtrtri` nearly twice as fast."""
+    if not 64 < len(lower) < 600:
+        return lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+    half = len(lower) // 2
+    first = lower[:half, :half] = _invert(lower[:half, :half].copy(order="F"))
+    last = lower[half:, half:] = _invert(lower[half:, half:].copy(order="F"))
+    corner = blas.dtrmm(1.0, first, lower[half:, :half], side=True, lower=True)
+    lower[half:, :half] = blas.dtrmm(-1.0, last, corner, lower=True, overwrite_b=True)
+    return lower
 
 
 class Tridiagonal:
@@ -55,8 +67,8 @@ class Tridiagonal:
     def __init__(self, gram: Array, shifts: Array) -> None:
         m = len(gram)
         # The reflectors start one row down, so read one column earlier they are those of a QR, the first being I.
-        work = np.zeros((m, m + 1), order="F")
-        work[:, 1:] = gram
+        work = np.empty((m, m + 1), order="F")
+        work[:, 0], work[:, 1:] = 0.0, gram
         _, diagonal, off_diagonal, tau, _ = lapack.dsytrd(work[:, 1:], lower=True, lwork=16 * m, overwrite_a=True)
         self.basis = lapack.dorgqr(work[:, :-1], np.append(0.0, tau), lwork=64 * m, overwrite_a=True)[0]
         self.shifts = shifts

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy import linalg
@@ -45,7 +46,7 @@ def tails(sample: Sample, family: Family, remainder: Remainder | None) -> Iterat
     """For each spectrum, the rotated moments of all modes past the triangle, if there are any.
 
     They are linear in the weights λ^½, λ, λ^(3/2) and λ². Power laws over a few octaves have a numerical rank near
-    14, so over a grid of spectra the sums for a few weights give all the others.
+    14, so over a grid of spectra the sums for a basis of weights give all the others.
     """
     count, m = len(family.log_eigenvalues), sample.m
     if sample.p == m:
@@ -55,9 +56,10 @@ def tails(sample: Sample, family: Family, remainder: Remainder | None) -> Iterat
     weights = np.exp((family.log_eigenvalues[:, None, m:] - log_units[:, None, None]) * _POWERS)
     sums: Iterator[_Sums] = (_direct(sample.tail, theta, w) for w in weights)
     if count > 4:
-        skeleton, mixing, errors = _interpolate(weights.tobytes(), count)
-        if len(skeleton) < 2 * count - 2 and 4 * len(skeleton) * m * m <= _SHARED_BYTES:
-            sums = _mixed(sample.tail, theta, skeleton, mixing, errors)
+        expansion = _expand(weights.tobytes(), count)
+        terms = len(expansion.basis)
+        if terms + expansion.doubles < 4 * count - 4 and 4 * terms * m * m <= _SHARED_BYTES:
+            sums = _mixed(sample.tail, theta, expansion)
     step = max(1, _BATCH_BYTES // (8 * (m * m + 1000 * len(theta))))
     rests = (rest for i in range(0, count, step) for rest in remainder(slice(i, i + step))) if remainder else None
     for (gram, second, labels, cross, noise), w, unit in zip(sums, weights, log_units):
@@ -66,10 +68,13 @@ def tails(sample: Sample, family: Family, remainder: Remainder | None) -> Iterat
 
 
 def _gram(columns: Array, weights: Array) -> Array:
-    gram = np.zeros((len(columns), len(columns)), order="F")
-    for start in range(0, len(weights), COLUMNS):
-        scaled = columns[:, start : start + COLUMNS] * np.sqrt(weights[start : start + COLUMNS])
-        blas.dsyrk(1.0, scaled, 1.0, gram, lower=True, overwrite_c=True)
+    """The lower triangle of columns · diag(weights) · columnsᵀ, in the precision of the columns."""
+    gram = np.zeros((len(columns), len(columns)), columns.dtype, order="F")
+    syrk, roots = blas.dsyrk if gram.itemsize == 8 else blas.ssyrk, np.sqrt(np.abs(weights)).astype(gram.dtype)
+    changes = np.flatnonzero(np.diff(weights < 0)) + 1
+    for start, stop in pairwise(sorted({*changes.tolist(), *range(0, len(weights), COLUMNS), len(weights)})):
+        scaled = columns[:, start:stop] * roots[start:stop]
+        syrk(-1.0 if weights[start] < 0 else 1.0, scaled, 1.0, gram, lower=True, overwrite_c=True)
     return gram
 
 
@@ -79,33 +84,47 @@ def _direct(columns: Array, theta: Array, weights: Array) -> _Sums:
     return gram, second, labels, cross, EPS * np.array([gram.diagonal(), second.diagonal()])
 
 
-def _mixed(columns: Array, theta: Array, skeleton: Array, mixing: Array, errors: Array) -> Iterator[_Sums]:
-    m = len(columns)
-    grams = np.empty((len(skeleton), m * (m + 1) // 2))
-    rows = np.zeros(m)  # the most that a unit of weight adds to each diagonal entry
-    for packed, w in zip(grams, skeleton):
-        packed[:] = lapack.dtrttp(gram := _gram(columns, w), uplo="L")[0]
-        rows = np.maximum(rows, gram.diagonal() / w.sum())
-    projections = np.array([times(columns, theta * w).ravel() for w in skeleton])
-    step = max(1, min(8, _BATCH_BYTES // (8 * m * m)))
-    for start in range(0, len(mixing), step):
-        part = mixing[start : start + step]
-        mixed = times(grams.T, part[:, 1::2]), times(projections.T, part[:, ::2]).reshape(len(part), 2, -1, m)
-        for pair, (labels, cross), error in zip(*mixed, errors[start:]):
-            gram, second = (lapack.dtpttr(m, packed, uplo="L")[0] for packed in pair)
-            yield gram, second, labels, cross, error[1::2, None] * rows
+@dataclass(frozen=True)
+class _Expansion:
+    """weights (count, 4, columns) ≈ mixing · basis, with `errors` (count, 4) in the sum over columns.
+
+    Past the first `doubles`, the terms are so small that single precision, which is twice as fast, loses nothing.
+    """
+
+    basis: Array
+    mixing: Array
+    errors: Array
+    doubles: int
 
 
 @lru_cache(maxsize=8)  # every seed asks the same
-def _interpolate(data: bytes, count: int) -> tuple[Array, Array, Array]:
-    """For weights (count, 4, columns): a few of them, the mixing (count, 4, ·) that gives all, and its errors."""
+def _expand(data: bytes, count: int) -> _Expansion:
     rows = np.frombuffer(data).reshape(4 * count, -1)
-    upper, order = linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)
-    rank = np.count_nonzero(np.abs(upper.diagonal()) > 4e-15 * abs(upper[0, 0]))
-    skeleton, mixing = rows[order[:rank]], np.empty((len(rows), rank))
-    mixing[order] = linalg.solve_triangular(upper[:rank, :rank], upper[:rank], check_finite=False).T
-    error = EPS * np.abs(mixing) @ skeleton.sum(axis=1) + np.abs(mixing @ skeleton - rows).sum(axis=1)
-    return skeleton, mixing.reshape(count, 4, -1), error.reshape(count, 4)
+    vectors, upper, _ = linalg.qr(rows.T, mode="economic", pivoting=True, check_finite=False)
+    sizes = np.abs(upper.diagonal() / upper[0, 0])
+    basis, doubles = vectors[:, sizes > 4e-15].T.copy(), int(np.sum(sizes > 2e-8))
+    mixing = rows @ basis.T
+    rounding = np.where(np.arange(len(basis)) < doubles, EPS, np.finfo(np.float32).eps) * np.abs(basis).sum(axis=1)
+    errors = np.abs(mixing) @ rounding + 4 * np.linalg.norm(mixing @ basis - rows, axis=1)
+    return _Expansion(basis, mixing.reshape(count, 4, -1), errors.reshape(count, 4), doubles)
+
+
+def _mixed(columns: Array, theta: Array, expansion: _Expansion) -> Iterator[_Sums]:
+    m, basis = len(columns), expansion.basis
+    grams, singles = np.empty((len(basis), m * (m + 1) // 2)), columns.astype(np.float32)
+    for j, w in enumerate(basis):
+        double = j < expansion.doubles
+        grams[j] = (lapack.dtrttp if double else lapack.strttp)(_gram(columns if double else singles, w), uplo="L")[0]
+    del singles
+    projections = times(columns, theta * basis[:, None]).reshape(len(basis), -1)
+    rows = np.einsum("ij,ij->i", columns, columns) / columns.shape[1]  # what a unit of weight adds to the diagonal
+    step = max(1, min(8, _BATCH_BYTES // (8 * m * m)))
+    for start in range(0, len(expansion.mixing), step):
+        part = expansion.mixing[start : start + step]
+        mixed = times(grams.T, part[:, 1::2]), times(projections.T, part[:, ::2]).reshape(len(part), 2, -1, m)
+        for pair, (labels, cross), error in zip(*mixed, expansion.errors[start:]):
+            gram, second = (lapack.dtpttr(m, packed, uplo="L")[0] for packed in pair)
+            yield gram, second, labels, cross, error[1::2, None] * rows
 
 
 def _extend(tail: Moments, rest: Moments, rotation: Array) -> Moments:
