@@ -51,7 +51,7 @@ def shared_eigendecomposition(z, eigenvalues, targets, ridges):
 
 
 def himalaya(z, eigenvalues, targets, ridges):
-    """himalaya's own solver, with one eigendecomposition. It yields the bias only: the variance would cost n more targets."""
+    """himalaya's own solver. It yields the bias only: the variance would cost n more targets."""
     from himalaya.kernel_ridge import solve_kernel_ridge_eigenvalues
 
     x = z * np.sqrt(eigenvalues)

@@ -57,7 +57,7 @@ def single_calls():
 
 
 def phase_diagram():
-    """The whole grid for sweep. The peers' time does not depend on a, b or r, so three cells at each n stand for all."""
+    """The whole grid for sweep. The peers' time depends on n alone, so three cells at each n stand for all."""
     result = []
     elapsed = seconds(lambda: result.append(sweep.run("phase-diagram", workers=1)))
     ours = result[0].bias.size / elapsed

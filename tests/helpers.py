@@ -48,8 +48,8 @@ class Toy(Model):
     """height = (1 + seed) · n^(−power). Logs each cell that it computes; seeds can be told to misbehave."""
 
     power: Exponents
-    raises: list[int] = []
-    dies: list[int] = []
+    raises: tuple[int, ...] = ()
+    dies: tuple[int, ...] = ()
     pause: float = 0.0
     log: str = "calls.log"
 

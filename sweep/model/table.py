@@ -22,13 +22,20 @@ def read_table(source: Any, target: str, ignore: Sequence[str]) -> tuple[Array, 
     frame = frame.loc[:, [not name.startswith("Unnamed: ") and name != "" for name in frame.columns]]
     if frame.columns.has_duplicates:
         raise ValueError(f"data: two columns are called {frame.columns[frame.columns.duplicated()][0]!r}")
-    for key, name in [("target", target), *(("ignore", name) for name in ignore)]:
-        if name not in frame.columns:
-            raise ValueError(f"{key}: the header has no column {name!r}; {suggestion(name, frame.columns[:50])}")
+    target, ignore = _column(frame, "target", target), [_column(frame, "ignore", name) for name in ignore]
     inputs = [_numbers(frame[name], text=True) for name in frame.columns if name not in (target, *ignore)]
     if not inputs or frame.empty:
         raise ValueError("data: the table needs rows, and a column besides the target")
     return np.hstack(inputs), _numbers(frame[target], text=False)[:, 0]
+
+
+def _column(frame: pd.DataFrame, key: str, name: str) -> str:
+    """The column of that name, or the only one of that name in another case."""
+    found = [name] if name in frame else [other for other in frame if other.casefold() == name.casefold()]
+    if len(found) != 1:
+        hint = suggestion(name, frame.columns[:50])
+        raise ValueError(f"{key}: the header, which must be the first line, has no column {name!r}; {hint}")
+    return found[0]
 
 
 def _read(path: Path) -> pd.DataFrame:
@@ -51,7 +58,11 @@ def _read(path: Path) -> pd.DataFrame:
             low_memory=False,
         )
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        remedy = "; save it as UTF-8" if isinstance(error, UnicodeError) else ""
+        remedies = {
+            UnicodeDecodeError: "; save it as UTF-8",
+            pd.errors.ParserError: "; the first line must be the header",
+        }
+        remedy = remedies.get(type(error), "")
         raise ValueError(f"data: cannot read {path}: {str(error).strip()}{remedy}") from None
     if not isinstance(frame.index, pd.RangeIndex):
         raise ValueError(f"data: the rows of {path} have more cells than its first line, which must be the header")
@@ -77,7 +88,7 @@ def _numbers(column: pd.Series, *, text: bool) -> Array:
         values = column.to_numpy(dtype=float)
         refuse(~np.isfinite(values), "{!r} is not a finite number")
         return values[:, None]
-    words = column.astype(str).str.strip()
+    words = column.astype(str).str.split().str.join(" ")
     refuse(words == "", "the cell is empty; fill it, drop the row, or list the column in `ignore`")
     values = pd.to_numeric(words, errors="coerce").to_numpy(dtype=float)
     if np.isfinite(values).all():

@@ -31,14 +31,13 @@ def _quiet() -> Iterator[None]:
     import dask
     import distributed  # noqa: F401  (it sets its loggers' levels on import)
 
-    logger = logging.getLogger("distributed")
-    handlers, propagate = logger.handlers, logger.propagate
-    logger.handlers, logger.propagate = [logging.NullHandler()], False
-    try:
-        with dask.config.set(_SCHEDULER):
-            yield
-    finally:
-        logger.handlers, logger.propagate = handlers, propagate
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "tornado.application")):
+            for name, value in ("handlers", [logging.NullHandler()]), ("propagate", False):
+                stack.callback(setattr, logger, name, getattr(logger, name))
+                setattr(logger, name, value)
+        stack.enter_context(dask.config.set(_SCHEDULER))
+        yield
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import inspect
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -81,8 +81,11 @@ class Queue:
                 try:
                     cluster.sync(submit)
                 except (OSError, RuntimeError) as error:
-                    raise RunError(f"the queue did not take a job: {error}") from None
+                    raise RunError(f"the queue did not take a job: {' '.join(str(error).split())}") from None
 
-        with cluster:
+        try:
             tend()
             yield cluster, tend
+        finally:
+            with suppress(AssertionError):  # raised, once all is closed, if a job was never accepted
+                cluster.close()

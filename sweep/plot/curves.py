@@ -16,9 +16,9 @@ from sweep.analysis.optimum import best_ridge
 from sweep.errors import InputError
 from sweep.model.claims import settings
 from sweep.plot.canvas import canvas, legend, lines, plain, require, symbol, title
-from sweep.plot.slices import only, select
+from sweep.plot.slices import only, select, unused
 
-_STYLES = ["o-", "s--", "^-.", "d:"]
+_STYLES = ["o-", "s-", "^-", "d-"]
 _GUIDES: dict[str, Any] = {"slope in theory": "--", "deterministic equivalent": ":", "Proposition F.2": "-."}
 
 
@@ -46,6 +46,7 @@ def learning_curves(
     require("x", x, dims)
     if hue not in (None, "features"):
         require("hue", hue, list(ds.dims))
+    idle = unused(ds, names[0])
     ds = select(ds, chosen, (x, hue or x, "seed")).compute()
     noise = noise if "risk" in names else None
     fitted = x == "n" and (noise is not None or set(names) & set(curves_of(ds)))
@@ -62,7 +63,7 @@ def learning_curves(
             values = part[name].where(status_of(part, name) == 1)
             words = [text, plain(name) if len(names) > 1 else ""]
             median = f"{name}_statistic" in found and found[f"{name}_statistic"].item() == "median"
-            handle = _band(axes, values, x, median, style, colour)
+            handle = _band(axes, values, x, median, style, colour if text else f"C{names.index(name)}")
             if f"{name}_exponent" in found and np.isfinite(exponent := found[f"{name}_exponent"].item()):
                 words.append(f"{'median ' * median}slope {exponent:.3g}".replace("-", "−"))
             if f"{name}_exponent" in found and name == names[0]:
@@ -71,7 +72,7 @@ def learning_curves(
     shown = ds[names[0]]
     _scales(axes, ds[x].values, x == "n" and curves_of(ds).get(names[0], False))
     axes.set(xlabel=symbol(x), ylabel=plain(shown.attrs.get("long_name", names[0])) if len(names) == 1 else None)
-    axes.set_title(title(shown), fontsize="medium")
+    axes.set_title(title(shown.drop_vars(idle)), fontsize="medium")
     legend(axes, entries | guides)
     if missing := int((status_of(ds, names[0]) != 1).sum()):
         axes.text(
@@ -120,9 +121,11 @@ def _scales(ax: Any, x: Any, exponential: bool) -> None:
         return
     ax.set_yscale("log")
     low, high = ax.get_ylim()
-    if high < 8 * low and 1e-3 < low < 1e3:
-        ax.yaxis.set(major_locator=AutoLocator(), minor_locator=NullLocator())
+    if high < 100 * low:
+        ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
         ax.yaxis.set_major_formatter("{x:.4g}")
+    if high < 5 * low:
+        ax.yaxis.set(major_locator=AutoLocator(), minor_locator=NullLocator())
     if not exponential:
         ax.set_xscale("log")
         if x[-1] < 100 * x[0]:

@@ -25,13 +25,20 @@ def fitted_slice(
         return data
     else:
         require("variable", variable, [*curves_of(data), *["risk"] * (options.get("noise") is not None)])
+    idle = unused(data, f"{variable}_exponent" if fitted else variable)
     data = select(data, chosen, (*free, "n", "seed"))
-    if not fitted:
-        data = fit(
-            data if variable == "risk" else only(data, [variable]),
-            **options if variable == "risk" else {"window": options.get("window")},
-        )
-    return data[[f"{variable}_{part}" for part in _PARTS]].rename({f"{variable}_{part}": part for part in _PARTS})
+    if not fitted and variable == "risk":
+        data = fit(data, **options)
+    elif not fitted:
+        data = fit(only(data, [variable]), window=options.get("window"))
+    names = {f"{variable}_{part}": part for part in _PARTS}
+    return data[list(names)].rename(names).drop_vars(idle, errors="ignore")
+
+
+def unused(ds: xr.Dataset, name: str) -> list[Any]:
+    """The coordinates that run along an axis which the variable lacks, and so say nothing of it."""
+    dims = set(ds[name].dims if name in ds else ds.dims)
+    return [key for key, array in ds.coords.items() if not set(array.dims) <= dims]
 
 
 def only(ds: xr.Dataset, names: Sequence[str]) -> xr.Dataset:

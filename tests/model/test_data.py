@@ -80,7 +80,7 @@ def test_a_bad_cell_is_named(column, cell, message):
 def test_identifiers_missing_columns_and_too_few_rows_are_named():
     for keys, message in [
         ({"data": frame().assign(name=[f"item {i}" for i in range(60)])}, "'name' holds 60 different texts"),
-        ({"target": "Y"}, "did you mean 'y'"),
+        ({"target": "yy"}, "did you mean 'y'"),
         ({"n": 59}, "n: needs 59 rows"),
     ]:
         with pytest.raises(sweep.InputError, match=message):

@@ -142,3 +142,12 @@ def test_other_queues_get_their_job_scripts(kind, directive):
     )
     script = queue.cluster_class.job_cls("tcp://127.0.0.1:1", name="job", **queue.options).job_script()
     assert f"{directive} -q short" in script and "--nthreads 1" in script and "--nworkers 4" in script
+
+
+def test_a_queue_that_refuses_the_job_gives_one_message(monkeypatch):
+    Path("sbatch").write_text("#!/bin/sh\necho invalid partition >&2\nexit 1\n")
+    Path("sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}{os.pathsep}{os.environ['PATH']}")
+    table = "cluster={kind='slurm', cores=1, memory='2GB', scheduler_options={host='127.0.0.1'}}"
+    result = cli("run", write_workflow(), "--set", table)
+    assert result.returncode == 1 and "invalid partition" in result.stderr and result.stderr.count("\n") == 1

@@ -11,7 +11,7 @@ import sweep
 )
 @pytest.mark.parametrize("others", [[], [1e-2, 1e-5]], ids=["one ridge", "shared ridges"])
 def test_reference_values_are_reproduced(row, others):
-    rng, k = np.random.RandomState(row.seed), np.arange(1, row.p + 1)  # noqa: NPY002
+    rng, k = np.random.RandomState(row.seed), np.arange(1, row.p + 1)
     omega = (k - 0.5) * np.pi
     design = {
         "gaussian": lambda: rng.standard_normal((row.n, row.p)),
