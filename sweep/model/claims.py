@@ -107,7 +107,7 @@ def law_theory(ds: xr.Dataset) -> dict[str, Theory]:
             valid=independent | (strong & over) | under,
             ladder=ladders[index].where(over),
             ladder_n=ladder_n,
-            truncated=generic_weak & finite,
+            truncated=generic_weak & finite & (not decay.exponential),  # an exponential tail is negligible
             **others,
         )
 

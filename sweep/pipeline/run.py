@@ -15,6 +15,7 @@ from sweep.pipeline import grow, outputs
 from sweep.pipeline.folder import Folder
 from sweep.pipeline.plan import Plan, best_plan, free_memory, require_memory, size
 from sweep.pipeline.progress import progress
+from sweep.pipeline.reader import reading
 from sweep.pipeline.store import Store
 from sweep.pipeline.survey import Tally, tally
 from sweep.pipeline.venue import Venue
@@ -89,7 +90,9 @@ def completed(
     """Do the run, then hold the folder's lock while the caller reads the store."""
     if folder:
         folder.require_ours()
-        if not folder.current():  # refuse what cannot fit before making a folder for it
+        if folder.current():  # refuse a store that is not ours before touching its folder
+            reading(folder, lambda store: grow.merged_settings(store, workflow))
+        else:  # and a sweep that cannot fit before making one
             _require_disk(survey(workflow, None, venue), folder)
     try:
         with folder.claimed() if folder else nullcontext():

@@ -100,16 +100,17 @@ def _band(ax: Any, values: xr.DataArray, x: str, median: bool, style: str, colou
 
 
 def _theory(ax: Any, fits: xr.Dataset, name: str, exponential: bool, colour: Any) -> dict[str, Any]:
-    """Draw what theory says of one curve. The paper's slope has no constant, so it goes through the last point."""
+    """What theory says of one curve. A slope has no constant: Θ goes through the last point, O the first."""
     n, curve, reference = fits.n.values, fits[f"{name}_curve"].values, fits[f"{name}_reference"].values
     x, slope = n if exponential else np.log(n), np.full(len(n), np.nan)
     if (curve > 0).any() and np.isnan(reference).all():
-        last = np.flatnonzero(curve > 0)[-1]
-        slope = np.exp(np.minimum(np.log(curve[last]) + fits[f"{name}_theory"].item() * (x - x[last]), 700))
+        at = np.flatnonzero(curve > 0)[0 if fits[f"{name}_claim"].item() == "O" else -1]
+        slope = np.exp(np.minimum(np.log(curve[at]) + fits[f"{name}_theory"].item() * (x - x[at]), 700))
     drawn = {}
     for (text, style), y in zip(_GUIDES.items(), (slope, fits[f"{name}_equivalent"].values, reference)):
         if (shown := (y > 0) & (y < np.inf)).any():
-            ax.plot(n, np.where(shown, y, np.nan), linestyle=style, color=colour, linewidth=1.0, alpha=0.9)
+            line = Line2D(n, np.where(shown, y, np.nan), linestyle=style, color=colour, linewidth=1.0)
+            (ax.add_artist if y is slope else ax.add_line)(line)  # a loose bound must not stretch the axes
             drawn[text] = Line2D([], [], linestyle=style, color="0.3", linewidth=1.0)
     return drawn
 

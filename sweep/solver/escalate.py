@@ -33,9 +33,8 @@ def solve(
     zero = (family.log_targets == -np.inf).all(axis=1)
     result.log_bias[..., zero], result.bias_error[..., zero] = -np.inf, 0.0
     together = groups(ridges, sample.m, targets, share_from=3)
-    step = max(
-        1, min(16, 2**21 // (sample.m * (sample.m + 8 * targets + 32 * ridges)))
-    )  # small spectra share their overhead
+    # Small problems go through in batches of spectra, to share the cost of calling NumPy.
+    step = max(1, min(16, 2**21 // (sample.m * (sample.m + 8 * targets + 32 * ridges))))
     every_tail = tails(sample, family, remainder)
     # Overflow and NaN in a route end up as an infinite error estimate.
     with np.errstate(all="ignore"):
