@@ -30,11 +30,9 @@ def cells(folder):
 
 
 def large(folder):
-    row("one sample at n = 8,000", "seconds", "MB")
-    for features in "gaussian", "sine":
-        keys = overrides(features=features, n=8000, p="4n", a=1, b=[0.5, 1, 2], seeds=1)
-        elapsed, _, memory = command("run", "phase-diagram", *keys, "--no-plots", "--out", folder / features)
-        row(features, elapsed, memory)
+    keys = overrides(features="gaussian", n=8000, a=1, b=[0.5, 1, 2], seeds=1)
+    elapsed, _, memory = command("run", "phase-diagram", *keys, "--no-plots", "--out", folder / "large")
+    row("one sample at n = 8,000: seconds and MB", elapsed, memory)
 
 
 class Instant(Spectral):

@@ -36,12 +36,20 @@ def predict(eigenvalues: Any, target: Any, ridge: Any, n: Any, *, multiplicities
             f"eigenvalues {eigenvalues.shape[:-1]} (less the last axis), ridge {ridge.shape} and n {n.shape} "
             "must broadcast; for a grid, give each its own axis, as in ridge[:, None]"
         ) from None
-    order = np.argsort(-eigenvalues, axis=-1)
-    log_eigenvalues = log(np.take_along_axis(eigenvalues, order, axis=-1))
+    p, which = len(counts), np.arange(eigenvalues[..., 0].size).reshape(eigenvalues.shape[:-1])
+    which, log_ridge, n = (np.broadcast_to(x, shape).ravel() for x in (which, log(ridge), n))
+    order = np.argsort(-eigenvalues.reshape(-1, p))
+    log_eigenvalues = log(np.take_along_axis(eigenvalues.reshape(-1, p), order, axis=1))
     counts = np.where(log_eigenvalues > -np.inf, counts[order], 0.0)
-    log_targets = np.moveaxis(log(np.abs(target)).reshape(-1, target.shape[-1])[:, order], 0, -2)
-    log_power = 2 * log_targets + (log_eigenvalues + log(counts))[..., None, :]
-    log_bias, log_variance = equivalent(log_eigenvalues, counts, log_power, log(ridge), n)
+    log_power = 2 * log(np.abs(target)).reshape(-1, p)[:, order] + log_eigenvalues + log(counts)
+    step = max(1, 2**16 // target.size)  # cells at a time, so that the arrays stay in cache
+    parts = [
+        equivalent(
+            log_eigenvalues[which[at]], counts[which[at]], log_power[:, which[at]].swapaxes(0, 1), log_ridge[at], n[at]
+        )
+        for at in (slice(start, start + step) for start in range(0, len(n), step))
+    ]
+    log_bias, log_variance = map(np.concatenate, zip(*parts))
     cells = Cells.from_logs(log_bias), Cells.from_logs(np.minimum(log_variance, 1e3))
     return Risk.of(*cells, shape, target.shape[:-1])
 
