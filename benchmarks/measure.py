@@ -1,10 +1,13 @@
 """Clocks and memory gauges for the benchmarks."""
 
+import re
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -23,16 +26,28 @@ def side_by_side(functions, rounds):
 
 def command(*arguments):
     """Seconds, peak megabytes of the command's own process, and of its largest process."""
-    start, own, largest = time.perf_counter(), 0, 0
+    start, peaks = time.perf_counter(), [0.0, 0.0]
+
+    def watch(process):
+        """Reads the kernel's high-water marks, seldom, so as not to take a core from what is timed."""
+        while process.returncode is None:
+            with suppress(psutil.Error, OSError, TypeError):  # a process has just ended
+                marks = [
+                    Path(f"/proc/{each.pid}/status").read_text()
+                    for each in (process, *psutil.Process(process.pid).children())
+                ]
+                sizes = [int(re.search(r"VmHWM:\s*(\d+)", text)[1]) * 1.024e-3 for text in marks]
+                peaks[:] = sizes[0], max(*peaks, *sizes)
+            time.sleep(0.3)
+
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with psutil.Popen([sys.executable, "-m", "sweep", *map(str, arguments)], **quiet) as process:
-        while True:
-            with suppress(psutil.Error):
-                sizes = [each.memory_info().rss / 1e6 for each in (process, *process.children())]
-                own, largest = max(own, sizes[0]), max(largest, *sizes)
-            with suppress(psutil.TimeoutExpired):
-                assert process.wait(0.1) == 0, f"sweep {arguments} failed"
-                return time.perf_counter() - start, own, largest
+    with subprocess.Popen([sys.executable, "-m", "sweep", *map(str, arguments)], **quiet) as process:
+        gauge = threading.Thread(target=watch, args=[process])
+        gauge.start()
+        assert process.wait() == 0, f"sweep {arguments} failed"
+        elapsed = time.perf_counter() - start
+    gauge.join()
+    return elapsed, *peaks
 
 
 def overrides(**keys):

@@ -156,7 +156,7 @@ def plot(
     window: Window = None,
     noise: Noise = None,
 ) -> None:
-    """Draw the workflow's figures again from the whole store, or one of your own."""
+    """Draw the figures again from the whole store, or one of your own."""
     from sweep.pipeline import redo
 
     chosen = source.assignments("--select", select or [])
@@ -173,7 +173,7 @@ def list_workflows() -> None:
 
 @app.command()
 def init(name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `sweep list`.")]) -> None:
-    """Copy a bundled workflow, with its comments, into this folder to edit."""
+    """Copy a bundled workflow, with its comments, to edit."""
     original = source.bundled().get(name) or source.locate(name)
     try:
         with Path(original.name).open("xb") as copy:

@@ -32,6 +32,18 @@ class Layout:
     coordinates: dict[str, tuple[tuple[str, ...], Array]]
     attrs: dict[str, Any]
 
+    def chunks(self) -> dict[str, list[int]]:
+        """For each variable. A chunk holds several seeds of one (features, n): one each would be too many files."""
+        sizes, widths = {name: len(values) for name, values in self.axes.items()}, {}
+        for name, (dims, _) in self.variables.items():
+            own = [dim for dim in dims if dim not in ("features", "n", "seed")]
+            widths[name] = dict(zip(own, piece_shape([sizes[dim] for dim in own], sizes["n"] * sizes["seed"])))
+        seeds = min(sizes["seed"], 256, max(1, 2**16 // max(math.prod(own.values()) for own in widths.values())))
+        return {
+            name: [(own | {"seed": seeds}).get(dim, 1) for dim in self.variables[name][0]]
+            for name, own in widths.items()
+        }
+
 
 class Store:
     """`location` is a folder, or a Zarr store in memory."""
@@ -59,49 +71,28 @@ class Store:
 
     @classmethod
     def create(cls, location: Any, layout: Layout) -> Self:
-        """An empty store. A chunk holds several seeds of one (features, n): one each would be too many files."""
-        sizes = {name: len(values) for name, values in layout.axes.items()}
-        listed = {
-            name: [x if x != math.inf else "inf" for x in values.tolist()] for name, values in layout.axes.items()
-        }
+        """An empty store."""
+        listed = {name: [x if x != math.inf else "inf" for x in axis.tolist()] for name, axis in layout.axes.items()}
         attrs = layout.attrs | {"format_version": FORMAT_VERSION, "store_axes": json.dumps(listed)}
-        group = zarr.create_group(location, zarr_format=3, attributes=attrs)
-        codecs: dict[str, Any] = {"compressors": (ZstdCodec(level=1), Crc32cCodec())}
-        for name, (dims, values) in (
-            {name: ((name,), values) for name, values in layout.axes.items()} | layout.coordinates
-        ).items():
-            array = group.create_array(
-                name,
-                shape=values.shape,
-                chunks=values.shape,
-                dtype=str if values.dtype.kind == "U" else values.dtype,
-                dimension_names=dims,
-                config={"write_empty_chunks": True},
-                **codecs,
+        group: Any = zarr.create_group(location, zarr_format=3, attributes=attrs)
+        axes = {name: ((name,), values) for name, values in layout.axes.items()}
+        for name, (dims, values) in (axes | layout.coordinates).items():
+            dtype = str if values.dtype.kind == "U" else values.dtype
+            shapes = {"shape": values.shape, "chunks": values.shape, "dimension_names": dims}
+            whole = {"compressors": Crc32cCodec(), "config": {"write_empty_chunks": True}}
+            group.create_array(name, dtype=dtype, **shapes, **whole)[...] = values
+        derived = {"coordinates": " ".join(layout.coordinates)} if layout.coordinates else {}
+        flags = {"flag_values": list(map(int, Status)), "flag_meanings": " ".join(s.name.lower() for s in Status)}
+        for name, chunks in layout.chunks().items():
+            dims, description = layout.variables[name]
+            shapes = {"shape": [len(layout.axes[dim]) for dim in dims], "chunks": chunks, "dimension_names": dims}
+            described = {"long_name": description, "ancillary_variables": f"{name}_status"} | derived
+            # Exact values do not compress; statuses do.
+            plain, packed = Crc32cCodec(), (ZstdCodec(level=1), Crc32cCodec())
+            group.create_array(name, dtype="f8", fill_value=np.nan, attributes=described, compressors=plain, **shapes)
+            group.create_array(
+                f"{name}_status", dtype="u1", fill_value=0, attributes=flags, compressors=packed, **shapes
             )
-            array[...] = values
-        own = [name for name in sizes if name not in ("features", "n", "seed")]
-        widths = {
-            name: dict(
-                zip(
-                    inner := [dim for dim in dims if dim in own],
-                    piece_shape([sizes[dim] for dim in inner], sizes["n"] * sizes["seed"]),
-                )
-            )
-            for name, (dims, _) in layout.variables.items()
-        }
-        seeds = min(sizes["seed"], 256, max(1, 2**16 // max(math.prod(width.values()) for width in widths.values())))
-        for name, (dims, description) in layout.variables.items():
-            shape: dict[str, Any] = {"shape": [sizes[dim] for dim in dims], "dimension_names": dims, **codecs}
-            shape["chunks"] = [(widths[name] | {"seed": seeds}).get(dim, 1) for dim in dims]
-            derived = {"coordinates": " ".join(layout.coordinates)} if layout.coordinates else {}
-            flags: dict[str, Any] = {
-                "flag_values": list(map(int, Status)),
-                "flag_meanings": " ".join(s.name.lower() for s in Status),
-            }
-            described: dict[str, Any] = {"long_name": description, "ancillary_variables": f"{name}_status"} | derived
-            group.create_array(name, dtype="float64", fill_value=np.nan, attributes=described, **shape)
-            group.create_array(f"{name}_status", dtype="uint8", fill_value=0, attributes=flags, **shape)
         with warnings.catch_warnings(action="ignore"):  # Zarr says that consolidation is not yet in its specification
             zarr.consolidate_metadata(location)
         return cls(location)

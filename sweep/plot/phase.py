@@ -15,7 +15,7 @@ from sweep.plot.slices import fitted_slice
 from sweep.plot.ticks import Placement
 
 COLUMNS = {"measured": "Measured", "theory": "Table 1", "prior": "Prior bound", "difference": "Measured − Table 1"}
-_MARKS = {"within_bound": "v", "pre_asymptotic": ".", "truncated": "s", "undetermined": "_", "contradicts": "x"}
+_MARKS = {"within_bound": "v", "pre_asymptotic": ".", "truncated": "s", "undetermined": "d", "contradicts": "X"}
 _OUTLINE = [patheffects.withStroke(linewidth=2.2, foreground="white")]
 
 
@@ -96,8 +96,8 @@ def _verdicts(ax: Any, verdicts: Any, across: Placement, up: Placement) -> dict[
     marks = {}
     for verdict, marker in _MARKS.items():
         if len(cells := np.argwhere(verdicts == verdict)):
-            size = min(6.0, 70 / max(verdicts.shape))
-            style = {"color": "0.15", "markerfacecolor": "none", "markeredgewidth": 0.7, "markersize": size}
+            size = min(6.0, 60 / max(verdicts.shape))
+            style = {"color": "0.15", "markerfacecolor": "white", "markeredgewidth": 0.5, "markersize": size}
             marks[verdict] = ax.plot(across.centres[cells[:, 1]], up.centres[cells[:, 0]], marker, **style)[0]
     return marks
 
