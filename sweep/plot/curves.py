@@ -72,7 +72,7 @@ def learning_curves(
     shown = ds[names[0]]
     _scales(axes, ds[x].values, x == "n" and curves_of(ds).get(names[0], False))
     axes.set(xlabel=symbol(x), ylabel=plain(shown.attrs.get("long_name", names[0])) if len(names) == 1 else None)
-    axes.set_title(title(shown.drop_vars(idle)), fontsize="medium")
+    axes.set_title(title(shown.drop_vars(idle, errors="ignore")), fontsize="medium")
     legend(axes, entries | guides)
     if missing := int((status_of(ds, names[0]) != 1).sum()):
         axes.text(
