@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from pydantic import field_validator
 
 from sweep.cells import Cells
 from sweep.model.base import Cost, Grid, Variable
@@ -13,8 +14,15 @@ from sweep.theory.bounds import bounds
 
 
 class Bounded(Spectral):
+    @field_validator("p")
+    @classmethod
+    def _finite(cls, p: str | None) -> str | None:
+        if p == "inf":
+            raise ValueError("the master inequalities need a finite p")
+        return p
+
     def _has_series(self, features: str) -> bool:
-        return False  # the inequalities are evaluated on explicit columns
+        return False
 
     def variables(self) -> dict[str, Variable]:
         variables = super().variables()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sweep.cells import Array
+from sweep.errors import InputError
 from sweep.inputs import real_array
 from sweep.model.axes import choose, listed
 from sweep.model.base import stream
@@ -69,7 +70,7 @@ class Custom(Family):
     def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
         design = real_array("the drawn design", self.function(rng, n, p))
         if design.shape != (n, p):
-            raise ValueError(f"the feature function returned shape {design.shape}, not (n, p) = {(n, p)}")
+            raise InputError(f"the function returned shape {design.shape}, not (n, p) = {(n, p)}")
         return np.array(design, order="F")
 
     def fingerprint(self, name: str, shapes: list[tuple[int, int]]) -> dict[str, Any]:
@@ -79,12 +80,19 @@ class Custom(Family):
             code = ast.parse(textwrap.dedent(inspect.getsource(self.function))).body[0]
             if isinstance(code, ast.FunctionDef):
                 prints[f"code of {name}"] = hashlib.sha256(ast.unparse(code).encode()).hexdigest()[:16]
-        for n, p in [(8, min(shapes[0][1], 32)), *(shape for shape in shapes if np.prod(shape) <= 2**24)]:
-            with suppress(Exception):  # a draw that raises is its task's failure, and is recorded there
+        small = 8, min(shapes[0][1], 32)
+        for n, p in [small, *(shape for shape in shapes if np.prod(shape) <= 2**24)]:
+            try:
                 first, second = (self._digest(n, p) for _ in range(2))
-                prints[f"trial draw of {name} at n = {n}, p = {p}"] = first if first == second else None
-        if None in prints.values():
-            raise ValueError(f"features: {name} gave two different draws from one seed; use only the rng passed to it")
+            except Exception as error:
+                if isinstance(error, InputError | TypeError) and (n, p) != small:
+                    raise ValueError(f"features: {name}(rng, n={n}, p={p}) is no design: {error}") from None
+                continue  # any other trouble is a task's failure, and is recorded there
+            if first != second:
+                raise ValueError(
+                    f"features: {name} gave two different draws from one seed; use only the rng it is given"
+                )
+            prints[f"trial draw of {name} at n = {n}, p = {p}"] = first
         return prints
 
     def _digest(self, n: int, p: int) -> str:

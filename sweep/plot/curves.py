@@ -149,8 +149,10 @@ def ridge_curves(ds: xr.Dataset, noise: float | None, *, ax: Any = None, **chose
     for part, text, colour in lines(noisy, "n"):
         ridge = part.ridge * (settings(ds)["ridge_scale"] if axis == "ridge" else 1)
         entries[text] = axes.plot(ridge.where(ridge > 0), part.risk.mean("seed", skipna=False), color=colour)[0]
-    rates = [f"n^{{{best[name].item():.2f}}}" for name in ("ridge_exponent", "risk_exponent")]
-    text = rf"best: $\lambda \propto {rates[0]}$, risk $\propto {rates[1]}$"
+    text = "best"
+    if "ridge_exponent" in best and best.ridge_exponent.notnull():
+        rates = [f"n^{{{best[name].item():.2f}}}" for name in ("ridge_exponent", "risk_exponent")]
+        text += rf": $\lambda \propto {rates[0]}$, risk $\propto {rates[1]}$"
     entries[text] = axes.plot(best.ridge.where(best.ridge > 0), best.risk, "ko-", markersize=4, linewidth=0.8)[0]
     if "risk_theory" in best:
         text = f"paper: $n^{{{best.ridge_theory.item():.2f}}}$, $n^{{{best.risk_theory.item():.2f}}}$"

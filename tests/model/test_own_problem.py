@@ -34,9 +34,17 @@ def test_a_changed_function_is_refused():
         sweep.run(**TINY | {"features": uniform(2)}, out="mine")
 
 
-def test_a_function_that_ignores_its_generator_is_refused():
-    with pytest.raises(sweep.InputError, match="two different draws"):
-        sweep.run(**TINY | {"features": lambda rng, n, p: np.random.default_rng().random((n, p))})
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda rng, n, p: np.random.default_rng().random((n, p)), "two different draws"),
+        (lambda rng, n, p: rng.random((p, n)), "returned shape"),
+        (lambda n, p: np.ones((n, p)), "positional arguments"),
+    ],
+)
+def test_a_faulty_function_is_refused(function, message):
+    with pytest.raises(sweep.InputError, match=message):
+        sweep.run(**TINY | {"features": function})
 
 
 def test_arrays_are_swept_predicted_and_guarded():

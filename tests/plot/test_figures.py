@@ -75,3 +75,9 @@ def test_users_text_stays_text():
     page = Path("mine/README.md").read_text(encoding="utf-8")
     assert "<script>" not in page and "[x](y)" not in page and "<b>" not in page
     assert Path("mine/exponents.csv").read_text().splitlines()[1].startswith("'" + name)
+
+
+def test_the_best_ridge_is_marked_also_at_a_single_size(small):
+    cell = small.sel(features="gaussian", n=64, a=1, r=1)
+    marked = sweep.plot.ridge_curves(cell, 0.01).axes[0].lines[-1]
+    assert marked.get_ydata() == sweep.best_ridge(cell, 0.01).risk.item()
