@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Grid = dict[str, Array]  # the values of each axis
 EPS = float(np.finfo(float).eps)
 DEFAULT_BUDGET = 1e11  # the most n²p · bits that one attempt in ball arithmetic may take
 _LOG_RANGE = np.log([np.finfo(float).tiny, np.finfo(float).max])

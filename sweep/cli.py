@@ -183,16 +183,22 @@ def init(name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `
     print(f"Wrote {original.name}. Edit it, then: sweep run {original.name}")
 
 
+class _Interrupted(BaseException):
+    """Unlike KeyboardInterrupt, Typer lets this through."""
+
+
 def main() -> None:
     def interrupt(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
-        print("Interrupted. Finished cells are kept; the same command carries on.", file=sys.stderr)
-        sys.exit(130)
+        raise _Interrupted
 
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, interrupt)
     try:
         app(prog_name="sweep")
+    except _Interrupted:
+        print("Interrupted. Finished cells are kept; the same command carries on.", file=sys.stderr)
+        sys.exit(130)
     except (InputError, RunError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, model_validator
 
-from sweep.cells import Array, Cells, log
+from sweep.cells import Array, Cells, Grid, log
 from sweep.inputs import real_array, same_modes
-from sweep.model.base import Coordinates, Grid, log_ridges, ridge_law
+from sweep.model.base import Coordinates, log_ridges, ridge_law
 from sweep.model.linear import Linear, Problem
 from sweep.solver.arrays import solve_arrays
 from sweep.theory.decay import POLYNOMIAL

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from sweep.cells import DEFAULT_BUDGET, Array, Cells, log
+from sweep.cells import DEFAULT_BUDGET, Array, Cells, Grid, log
 from sweep.model.axes import Budget, Positive, RidgeExponents, Ridges, Seeds, Sizes
 from sweep.theory.decay import POLYNOMIAL, Decay
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from sweep.model.claims import Theory
 
-Grid = dict[str, Array]
 Coordinates = dict[str, tuple[tuple[str, ...], Array]]
 RIDGE_AXES = ("b", "b_ratio", "ridge")
 

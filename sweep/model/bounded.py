@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from pydantic import field_validator
 
-from sweep.cells import Cells
-from sweep.model.base import Cost, Grid, Variable
+from sweep.cells import Cells, Grid
+from sweep.model.base import Cost, Variable
 from sweep.model.spectral import Spectral
 from sweep.theory.bounds import bounds
 

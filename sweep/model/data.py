@@ -9,11 +9,11 @@ from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 from scipy import linalg
 from scipy.spatial.distance import pdist
 
-from sweep.cells import EPS, Array, Cells
+from sweep.cells import EPS, Array, Cells, Grid
 from sweep.model import kernels
 from sweep.model.arrays import digest
 from sweep.model.axes import Positive, count, listed, names, rounded
-from sweep.model.base import Cost, Grid, Ridged, Variable, stream
+from sweep.model.base import Cost, Ridged, Variable, stream
 from sweep.solver.kernel import mean_squares
 from sweep.theory.forecast import Forecast, forecast
 

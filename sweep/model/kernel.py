@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from sweep.cells import Array, Cells
+from sweep.cells import Array, Cells, Grid
 from sweep.model import kernels
 from sweep.model.axes import Positive, choice, choose, count, names
-from sweep.model.base import Cost, Grid, Ridged, Variable, stream
+from sweep.model.base import Cost, Ridged, Variable, stream
 from sweep.model.domains import DOMAINS, TARGETS
 from sweep.solver.kernel import mean_squares
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 
-from sweep.cells import Array
+from sweep.cells import Array, Grid
 from sweep.model.axes import choice
-from sweep.model.base import Coordinates, Cost, Grid, Ridged, Variable, stream
+from sweep.model.base import Coordinates, Cost, Ridged, Variable, stream
 from sweep.model.features import Family, Sine, fair_signs, families
 
 

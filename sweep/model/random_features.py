@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, model_validator
 
-from sweep.cells import Array
+from sweep.cells import Array, Grid
 from sweep.model.arrays import FixedSpectrum
 from sweep.model.axes import Exponents, choose, count, listed
-from sweep.model.base import Grid, stream
+from sweep.model.base import stream
 from sweep.model.features import FAMILIES, Family
 from sweep.theory.decay import POLYNOMIAL
 

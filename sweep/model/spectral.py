@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, model_validator
 
-from sweep.cells import Array, Cells
+from sweep.cells import Array, Cells, Grid
 from sweep.model.axes import Exponents, RidgeExponents, choice, number, rounded, scalar
-from sweep.model.base import Coordinates, Cost, Grid, Variable, log_ridges, ridge_law
+from sweep.model.base import Coordinates, Cost, Variable, log_ridges, ridge_law
 from sweep.model.features import Sine
 from sweep.model.linear import Linear, Problem
 from sweep.solver.problem import Family

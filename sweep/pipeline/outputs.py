@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sweep.cells import Grid
 from sweep.model.parse import parse
 from sweep.pipeline.folder import Folder, replacing
 from sweep.pipeline.page import page
 from sweep.pipeline.report import Report
-from sweep.pipeline.store import Grid, Store
+from sweep.pipeline.store import Store
 from sweep.pipeline.survey import Tally
 
 if TYPE_CHECKING:
@@ -35,11 +36,8 @@ def write(
     code = sorted((str(path), path.stat().st_mtime_ns) for path in Path(__file__).parents[1].rglob("*.py"))
 
     def state() -> str:
-        return hashlib.sha256(
-            repr(
-                (store.attrs["workflow"], [values.tolist() for values in grid.values()], code, table.stat().st_mtime_ns)
-            ).encode()
-        ).hexdigest()
+        sources = store.attrs["workflow"], [values.tolist() for values in grid.values()], code, table.stat().st_mtime_ns
+        return hashlib.sha256(repr(sources).encode()).hexdigest()
 
     if not (fresh and stamp.exists() and table.exists() and stamp.read_text() == state()):
         write_exponents(folder, store.dataset(grid), report)

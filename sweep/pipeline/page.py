@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from sweep.cells import Grid
 from sweep.pipeline.folder import MARK
 from sweep.pipeline.report import Report
-from sweep.pipeline.store import Grid, Store
+from sweep.pipeline.store import Store
 from sweep.pipeline.survey import Tally
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
-from sweep.cells import Array, Status
+from sweep.cells import Array, Grid, Status
 from sweep.errors import InputError
 from sweep.tiling import piece_shape, pieces
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 1
-Grid = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Store:
         axes = {name: ((name,), values) for name, values in layout.axes.items()}
         for name, (dims, values) in (axes | layout.coordinates).items():
             dtype = str if values.dtype.kind == "U" else values.dtype
-            shapes = {"shape": values.shape, "chunks": values.shape, "dimension_names": dims}
+            shapes: dict[str, Any] = {"shape": values.shape, "chunks": values.shape, "dimension_names": dims}
             whole = {"compressors": Crc32cCodec(), "config": {"write_empty_chunks": True}}
             group.create_array(name, dtype=dtype, **shapes, **whole)[...] = values
         derived = {"coordinates": " ".join(layout.coordinates)} if layout.coordinates else {}

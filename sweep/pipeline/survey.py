@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweep.cells import Array, Status
-from sweep.pipeline.store import Grid, Store
+from sweep.cells import Array, Grid, Status
+from sweep.pipeline.store import Store
 
 Sample = tuple[str, int, int]  # features, n, seed
 

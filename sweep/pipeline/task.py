@@ -11,8 +11,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from sweep import __version__
-from sweep.cells import Cells
-from sweep.model.base import Grid, Model
+from sweep.cells import Cells, Grid
+from sweep.model.base import Model
 
 Outcome = dict[str, Cells] | str  # the cells, or why there are none
 Call = tuple[str, int, int, Grid]

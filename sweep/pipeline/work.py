@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweep.cells import Array, Status
-from sweep.model.base import Cost, Grid, Model
+from sweep.cells import Array, Grid, Status
+from sweep.model.base import Cost, Model
 from sweep.pipeline.store import Store
 from sweep.pipeline.survey import slabs
 

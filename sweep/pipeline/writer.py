@@ -6,9 +6,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from sweep.cells import Cells, Status
+from sweep.cells import Cells, Grid, Status
 from sweep.pipeline.dispatch import Finished
-from sweep.pipeline.store import Grid, Store
+from sweep.pipeline.store import Store
 from sweep.pipeline.survey import by_reason, reasons
 from sweep.pipeline.task import Outcome
 

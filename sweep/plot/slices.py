@@ -25,7 +25,10 @@ def fitted_slice(
         return data
     else:
         require("variable", variable, [*curves_of(data), *["risk"] * (options.get("noise") is not None)])
-    idle = unused(data, f"{variable}_exponent" if fitted else variable)
+    name = f"{variable}_exponent" if fitted else variable
+    for axis in set(free) - {"features"}:
+        require("axis", axis, [dim for dim in data.get(name, data).dims if dim not in ("n", "seed", "mode")])
+    idle = unused(data, name)
     data = select(data, chosen, (*free, "n", "seed"))
     if not fitted and variable == "risk":
         data = fit(data, **options)
@@ -37,7 +40,7 @@ def fitted_slice(
 
 def unused(ds: xr.Dataset, name: str) -> list[Any]:
     """The coordinates that run along an axis which the variable lacks, and so say nothing of it."""
-    dims = set(ds[name].dims if name in ds else ds.dims)
+    dims = set(ds.get(name, ds).dims)
     return [key for key, array in ds.coords.items() if not set(array.dims) <= dims]
 
 

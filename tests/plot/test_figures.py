@@ -59,7 +59,7 @@ def test_bounds_are_drawn_above_the_truth():
     [
         ({"b": 7}, "b has no value 7; it has 1, 2, inf"),
         ({"bb": 1}, "did you mean 'b'"),
-        ({"variable": "variance"}, "y: "),
+        ({"variable": "variance"}, "no 'r' here; choose from features, a, b"),
     ],
 )
 def test_a_bad_slice_is_named(small, keys, message):
