@@ -8,7 +8,7 @@ import xarray as xr
 from sweep.analysis.fit import fit
 from sweep.analysis.noise import with_risk
 from sweep.errors import InputError
-from sweep.model.claims import decay_of, settings
+from sweep.model.claims import decay_of, ridge_of, settings
 from sweep.theory.rates import best_b
 
 
@@ -32,8 +32,7 @@ def best_ridge(ds: xr.Dataset, noise: float, *, window: Any = None) -> xr.Datase
     def at_best(array: xr.DataArray) -> xr.DataArray:
         return array.broadcast_like(mean).isel({axis: best}).reset_coords(drop=True).where(found)
 
-    ridge = ds.ridge * settings(ds)["ridge_scale"] if axis == "ridge" else ds.ridge
-    out = xr.Dataset({axis: at_best(ds[axis]), "ridge": at_best(ridge), "risk": at_best(mean)}, attrs=ds.attrs)
+    out = xr.Dataset({axis: at_best(ds[axis]), "ridge": at_best(ridge_of(ds)), "risk": at_best(mean)}, attrs=ds.attrs)
     out["on_edge"] = (out.risk.dims, ((best == 0) | (best == ds.sizes[axis] - 1)).transpose(*out.risk.dims).values)
     if "n" in out.dims:
         rates = fit(xr.Dataset({"risk": at_best(risk), "ridge": out.ridge}), window=window)

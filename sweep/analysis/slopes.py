@@ -38,7 +38,8 @@ def fit_slopes(x: Array, values: Array, status: Array) -> Slopes:
     """
     count, sizes, _ = values.shape
     ok = (status == Status.OK) & ~np.isnan(values)
-    used, seeds = _usable(ok, status)
+    hard = ((status == Status.UNRESOLVED) | (status == Status.OUT_OF_RANGE)).any(axis=2)
+    used, seeds = _usable(ok, hard)
     out = Slopes(
         np.full((count, 3), np.nan),
         np.full((count, 3), np.nan),
@@ -50,9 +51,7 @@ def fit_slopes(x: Array, values: Array, status: Array) -> Slopes:
         np.full(count, "", dtype=object),
     )
     out.note[out.missing > 0] = "unfinished cells left out"
-    out.note[((status == Status.UNRESOLVED) | (status == Status.OUT_OF_RANGE)).any(axis=(1, 2))] = (
-        "sizes with unresolved or out-of-range cells left out"
-    )
+    out.note[hard.any(axis=1)] = "sizes with unresolved or out-of-range cells left out"
     patterns = np.packbits(np.hstack([used, seeds]), axis=1)
     _, first, group = np.unique(patterns.view(f"V{patterns.shape[1]}").ravel(), return_index=True, return_inverse=True)
     for index, example in enumerate(first):
@@ -64,12 +63,11 @@ def fit_slopes(x: Array, values: Array, status: Array) -> Slopes:
     return out
 
 
-def _usable(ok: Array, status: Array) -> tuple[Array, Array]:
+def _usable(ok: Array, hard: Array) -> tuple[Array, Array]:
     """The sizes (C, N) and seeds (C, S) of a full rectangle of finished cells.
 
     A size with a hard cell is left out whole: dropping just the hard seeds would bias the mean.
     """
-    hard = ((status == Status.UNRESOLVED) | (status == Status.OUT_OF_RANGE)).any(axis=2)
     finished = np.where(hard, 0, ok.sum(axis=2))
     enough = np.sort(finished, axis=1)[:, -min(3, ok.shape[1]), None]  # what the three fullest sizes all have
     used = (finished > 0) & (2 * finished >= enough)

@@ -53,6 +53,12 @@ def decay_of(ds: xr.Dataset) -> Decay | None:
     return DECAYS.get(settings(ds).get("decay", ""))
 
 
+def ridge_of(ds: xr.Dataset) -> xr.DataArray:
+    """λ itself. A derived `ridge` coordinate already includes `ridge_scale`; an axis of that name does not."""
+    known = settings(ds)
+    return ds.ridge * known["ridge_scale"] if known["ridge axis"] == "ridge" else ds.ridge
+
+
 def values_of(ds: xr.Dataset, *names: str) -> list[Array]:
     """The values of some axes, whether or not a selection has made them scalars."""
     return [np.atleast_1d(ds[name].values) for name in names]

@@ -96,6 +96,11 @@ class Store:
             zarr.consolidate_metadata(location)
         return cls(location)
 
+    @property
+    def seeds_per_chunk(self) -> int:
+        """The same for every variable."""
+        return self.arrays[self.variables[0]].chunks[-1]
+
     def dims(self, name: str) -> tuple[str, ...]:
         return self.arrays[name].metadata.dimension_names
 

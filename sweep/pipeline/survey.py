@@ -40,7 +40,7 @@ def slabs(store: Store, grid: Grid, lost: frozenset[str] = frozenset()) -> Itera
     A variable that is not over n appears only with the first n.
     """
     at = store.indices(grid)
-    width = store.arrays[store.variables[0]].chunks[-1]
+    width = store.seeds_per_chunk
     stored = np.flatnonzero(at["seed"] >= 0)
     groups = np.split(stored, np.flatnonzero(np.diff(at["seed"][stored] // width)) + 1) if len(stored) else []
     for f in np.flatnonzero(at["features"] >= 0):

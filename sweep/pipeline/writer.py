@@ -42,7 +42,7 @@ class Writer:
         }:
             self.failures |= failed
             store.update({"failures": json.dumps(list(by_reason(self.failures).items()))})
-        width = store.arrays[store.variables[0]].chunks[-1]
+        width = store.seeds_per_chunk
         groups: dict[tuple[str, int, int], list[tuple[Grid, Outcome]]] = defaultdict(list)
         places: dict[int, Grid] = {}  # jobs that differ only in their seed share their grid
         for job, outcome in self.waiting:

@@ -14,7 +14,7 @@ from sweep.analysis.fit import fit
 from sweep.analysis.noise import with_risk
 from sweep.analysis.optimum import best_ridge
 from sweep.errors import InputError
-from sweep.model.claims import settings
+from sweep.model.claims import ridge_of, settings
 from sweep.plot.canvas import canvas, legend, lines, plain, require, symbol, title
 from sweep.plot.slices import only, select, unused
 
@@ -147,7 +147,7 @@ def ridge_curves(ds: xr.Dataset, noise: float | None, *, ax: Any = None, **chose
     figure, ((axes,),) = canvas(ax)
     entries = {}
     for part, text, colour in lines(noisy, "n"):
-        ridge = part.ridge * (settings(ds)["ridge_scale"] if axis == "ridge" else 1)
+        ridge = ridge_of(part)
         entries[text] = axes.plot(ridge.where(ridge > 0), part.risk.mean("seed", skipna=False), color=colour)[0]
     text = "best"
     if "ridge_exponent" in best and best.ridge_exponent.notnull():
