@@ -11,7 +11,7 @@ from measure import command, overrides, row
 import sweep
 from sweep.cells import Cells
 from sweep.model.base import Cost
-from sweep.model.spectral import Spectral
+from sweep.model.linear.spectral import Spectral
 
 
 def cells(folder):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from sweep.pipeline.page import table
-from sweep.pipeline.source import bundled, read
+from sweep.pipeline.report.page import table
+from sweep.pipeline.workflow.files import bundled, read
 
 HERE = Path(__file__).parent
 INDEPENDENT, GENERIC = "features != 'sine'", "features == 'sine'"

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from sweep.cells import Status as Status
     from sweep.errors import InputError as InputError
     from sweep.errors import RunError as RunError
-    from sweep.model.harmonics import spectrum as spectrum
+    from sweep.model.kernel.spectrum import spectrum as spectrum
     from sweep.model.lookup import design as design
     from sweep.model.lookup import problem as problem
     from sweep.model.lookup import rates as rates
@@ -31,7 +31,7 @@ _HOMES = {
     "design": "model.lookup",
     "problem": "model.lookup",
     "rates": "model.lookup",
-    "spectrum": "model.harmonics",
+    "spectrum": "model.kernel.spectrum",
     "predict": "theory.equivalent",
     "bounds": "theory.bounds",
     "feature_constants": "theory.bounds",

@@ -10,10 +10,10 @@ import typer
 
 from sweep import __version__
 from sweep.errors import InputError, RunError
-from sweep.pipeline import source
+from sweep.pipeline.workflow import files as source
 
 if TYPE_CHECKING:
-    from sweep.pipeline.survey import Tally
+    from sweep.pipeline.store.status import Tally
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -76,10 +76,10 @@ def run(
     no_plots: Annotated[bool, typer.Option("--no-plots", help="Skip the figures.")] = False,
 ) -> None:
     """Compute the missing cells, fit exponents and draw figures."""
-    from sweep.pipeline.folder import Folder
+    from sweep.pipeline.compute.execute import Venue
     from sweep.pipeline.run import completed
-    from sweep.pipeline.venue import Venue
-    from sweep.pipeline.workflow import load
+    from sweep.pipeline.store.folder import Folder
+    from sweep.pipeline.workflow.schema import load
 
     checked = load(workflow, source.assignments("--set", overrides or []))
     folder = Folder(out or Path("results", checked.name))
@@ -91,12 +91,12 @@ def run(
 @app.command()
 def plan(workflow: WorkflowName, out: Out = None, overrides: Set = None, workers: Workers = None) -> None:
     """Forecast a run's cells, time, memory and disk. Writes nothing."""
-    from sweep.pipeline.folder import Folder
-    from sweep.pipeline.plan import size
-    from sweep.pipeline.progress import duration
+    from sweep.pipeline.compute.execute import Venue
+    from sweep.pipeline.compute.plan import size
+    from sweep.pipeline.compute.progress import duration
     from sweep.pipeline.run import survey
-    from sweep.pipeline.venue import Venue
-    from sweep.pipeline.workflow import load
+    from sweep.pipeline.store.folder import Folder
+    from sweep.pipeline.workflow.schema import load
 
     checked = load(workflow, source.assignments("--set", overrides or []))
     (folder := Folder(out or Path("results", checked.name))).require_ours()
@@ -112,9 +112,9 @@ def plan(workflow: WorkflowName, out: Out = None, overrides: Set = None, workers
 @app.command()
 def status(directory: Directory, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Count a store's cells by status, with reasons. Works during a run."""
-    from sweep.pipeline.folder import Folder
-    from sweep.pipeline.reader import reading
-    from sweep.pipeline.survey import tally
+    from sweep.pipeline.store.folder import Folder
+    from sweep.pipeline.store.reader import reading
+    from sweep.pipeline.store.status import tally
 
     def read(store: Any) -> tuple[list[str], "Tally"]:
         return (damaged := store.damage()), tally(store, store.axes, frozenset(damaged))
@@ -133,7 +133,7 @@ def status(directory: Directory, as_json: Annotated[bool, typer.Option("--json",
 @app.command()
 def fit(directory: Directory, window: Window = None, noise: Noise = None) -> None:
     """Fit the whole store again, into exponents.csv."""
-    from sweep.pipeline import redo
+    from sweep.pipeline import commands as redo
 
     redo.fit(directory, _say, window=window, noise=noise)
 
@@ -157,7 +157,7 @@ def plot(
     noise: Noise = None,
 ) -> None:
     """Draw the figures again from the whole store, or one of your own."""
-    from sweep.pipeline import redo
+    from sweep.pipeline import commands as redo
 
     chosen = source.assignments("--select", select or [])
     redo.plot(directory, _say, x, y, chosen, variable, suffix, window=window, noise=noise)

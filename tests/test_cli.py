@@ -8,7 +8,7 @@ from helpers import ROOT, TINY, cli, write_workflow
 
 import sweep
 from sweep import cli as command_line
-from sweep.model.spectral import Spectral
+from sweep.model.linear.spectral import Spectral
 
 
 def test_list_and_init_give_a_workflow_to_edit_and_never_overwrite():

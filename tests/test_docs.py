@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT, cli
 
 import sweep
-from sweep.pipeline.workflow import load
+from sweep.pipeline.workflow.schema import load
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

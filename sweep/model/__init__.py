@@ -8,16 +8,16 @@ if TYPE_CHECKING:
 
 # Named, not imported: a worker or a fit loads only the model that it uses.
 MODELS = {
-    "spectral": "spectral.Spectral",
-    "bounds": "bounded.Bounded",
-    "arrays": "arrays.Arrays",
-    "random-features": "random_features.RandomFeatures",
-    "kernel": "kernel.KernelOnDomain",
-    "spectrum": "harmonics.KernelSpectrum",
-    "data": "data.Data",
+    "spectral": "linear.spectral.Spectral",
+    "bounds": "linear.bounds.Bounded",
+    "arrays": "linear.fixed_spectrum.Arrays",
+    "random-features": "linear.random_features.RandomFeatures",
+    "kernel": "kernel.on_domain.KernelOnDomain",
+    "spectrum": "kernel.spectrum.KernelSpectrum",
+    "data": "kernel.on_table.Data",
 }
 
 
 def model_class(name: str) -> "type[Model]":
-    module, attribute = MODELS[name].split(".")
+    module, attribute = MODELS[name].rsplit(".", 1)
     return getattr(import_module(f"sweep.model.{module}"), attribute)

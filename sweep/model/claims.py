@@ -11,7 +11,7 @@ import xarray as xr
 
 from sweep.cells import Array
 from sweep.model.base import log_ridges, ridge_law
-from sweep.model.spectral import rank
+from sweep.model.linear.spectral import rank
 from sweep.theory.decay import DECAYS, Decay
 from sweep.theory.equivalent import equivalent, under_parameterised
 from sweep.theory.laws import ladder, law_curves

@@ -10,9 +10,9 @@ from sweep.errors import InputError
 from sweep.model import MODELS, model_class
 from sweep.model.axes import choose
 from sweep.model.features import FAMILIES
-from sweep.model.linear import Linear, Problem
+from sweep.model.linear.base import Linear, Problem
+from sweep.model.linear.spectral import Spectral
 from sweep.model.parse import parse
-from sweep.model.spectral import Spectral
 from sweep.theory.decay import DECAYS
 from sweep.theory.rates import Rates, table_1
 

@@ -11,17 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.cells import Status
 from sweep.errors import RunError
-from sweep.pipeline import grow, outputs
-from sweep.pipeline.folder import Folder
-from sweep.pipeline.plan import Plan, best_plan, free_memory, require_memory, size
-from sweep.pipeline.progress import progress
-from sweep.pipeline.reader import reading
-from sweep.pipeline.store import Store
-from sweep.pipeline.survey import Tally, tally
-from sweep.pipeline.venue import Venue
-from sweep.pipeline.work import Work
-from sweep.pipeline.workflow import Workflow, load
-from sweep.pipeline.writer import Writer
+from sweep.pipeline.compute.execute import Venue
+from sweep.pipeline.compute.missing import Work
+from sweep.pipeline.compute.plan import Plan, best_plan, free_memory, require_memory, size
+from sweep.pipeline.compute.progress import progress
+from sweep.pipeline.report import write as outputs
+from sweep.pipeline.store import extend as grow
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.folder import Folder
+from sweep.pipeline.store.reader import reading
+from sweep.pipeline.store.status import Tally, tally
+from sweep.pipeline.store.writer import Writer
+from sweep.pipeline.workflow.schema import Workflow, load
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -4,8 +4,8 @@ from helpers import reference
 from sklearn.gaussian_process.kernels import RBF, Matern
 
 import sweep
-from sweep.model import kernels
-from sweep.model.kernel import KernelOnDomain
+from sweep.model.kernel import functions as kernels
+from sweep.model.kernel.on_domain import KernelOnDomain
 
 
 def ntk(x, z):

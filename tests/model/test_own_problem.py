@@ -3,7 +3,7 @@ import pytest
 from helpers import TINY
 
 import sweep
-from sweep.model.random_features import Relu
+from sweep.model.linear.random_features import Relu
 
 ARRAYS = {"features": "gaussian", "n": [4, 8, 16], "ridge": [0, 0.1], "seeds": 2}
 ARRAYS |= {"eigenvalues": np.append(np.arange(30.0, 0, -1) ** -2, 0), "target": np.ones(31)}

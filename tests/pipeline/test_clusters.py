@@ -12,7 +12,7 @@ from distributed import Client
 from helpers import TINY, TOY, cli, wait_until, write_workflow
 
 import sweep
-from sweep.pipeline.jobqueue import Queue
+from sweep.pipeline.workflow.queue import Queue
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
@@ -68,8 +68,13 @@ def test_workers_may_die_and_join_midway(programs, address):
     ("task", "message"), [("raise ImportError", "cannot import sweep"), ("build = lambda: '0.0.1'", "has sweep 0.0.1")]
 )
 def test_a_worker_with_another_sweep_is_refused_before_work_starts(programs, address, task, message):
-    Path("other/sweep/pipeline").mkdir(parents=True)
-    for name, text in ("__init__", ""), ("pipeline/__init__", ""), ("pipeline/task", task):
+    Path("other/sweep/pipeline/compute").mkdir(parents=True)
+    for name, text in (
+        ("__init__", ""),
+        ("pipeline/__init__", ""),
+        ("pipeline/compute/__init__", ""),
+        ("pipeline/compute/task", task),
+    ):
         Path(f"other/sweep/{name}.py").write_text(text)
     programs("worker", address, "--no-nanny", cwd="other")
     with Client(address, set_as_default=False) as client:
@@ -120,7 +125,7 @@ def test_a_queue_job_that_ends_is_replaced(monkeypatch):
     for path in Path("bin").iterdir():
         path.chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').resolve()}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr("sweep.pipeline.jobqueue._GRACE", 0.5)
+    monkeypatch.setattr("sweep.pipeline.workflow.queue._GRACE", 0.5)
     cluster = {"kind": "slurm", "cores": 1, "memory": "2GB", "walltime": "00:01:00", "nanny": False}
     cluster |= {"scheduler_options": {"host": "127.0.0.1"}, "worker_extra_args": LOOPBACK}
 

@@ -16,7 +16,7 @@ import zarr
 from helpers import SWEEP, TINY, TOY, cli, stored, wait_until, write_workflow
 
 import sweep
-from sweep.pipeline.folder import Folder
+from sweep.pipeline.store.folder import Folder
 
 LONG = {"features": ["gaussian", "sine"], "n": [24, 48, 96], "a": [0.5, 1, 2], "b": [1, 2, np.inf], "seeds": 60}
 QUIET = {"out": "mine", "plots": False, "workers": 1}

@@ -3,9 +3,9 @@ from pathlib import Path
 from helpers import TINY, cli, write_workflow
 
 import sweep
-from sweep.pipeline.plan import plan
-from sweep.pipeline.work import Work
-from sweep.pipeline.workflow import load
+from sweep.pipeline.compute.missing import Work
+from sweep.pipeline.compute.plan import plan
+from sweep.pipeline.workflow.schema import load
 
 
 def planned(workers=None, **keys):
@@ -22,7 +22,7 @@ def test_plan_counts_new_and_reused_cells_and_writes_nothing():
 
 def test_workers_follow_the_work_the_cores_and_the_memory(monkeypatch):
     monkeypatch.setattr("dask.system.CPU_COUNT", 8)
-    monkeypatch.setattr("sweep.pipeline.plan.free_memory", lambda _: 8e9)
+    monkeypatch.setattr("sweep.pipeline.compute.plan.free_memory", lambda _: 8e9)
 
     def layout(*arguments, **keys):
         return (found := planned(*arguments, **keys)).workers, found.threads

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import sweep
-from sweep.model.spectral import Spectral
-from sweep.pipeline.work import boxes
+from sweep.model.linear.spectral import Spectral
+from sweep.pipeline.compute.missing import boxes
 
 QUIET = {"out": "mine", "plots": False, "workers": 1}
 
@@ -81,7 +81,7 @@ def test_boxes_cover_a_mask_exactly_once(mask):
 
 
 def test_a_store_cut_into_many_chunks_grows_alike(monkeypatch):
-    monkeypatch.setattr("sweep.pipeline.store.piece_shape", lambda sizes, _: [2] * len(sizes))
+    monkeypatch.setattr("sweep.pipeline.store.arrays.piece_shape", lambda sizes, _: [2] * len(sizes))
     sweep.run(**TINY, **QUIET)
     wider = TINY | {"a": [0.5, 1, 1.5, 2, 3], "r": [0.5, 2, 3], "n": 8, "seeds": [1, 5]}
     xr.testing.assert_allclose(sweep.run(**wider, **QUIET), sweep.run(**wider), rtol=1e-9, atol=0)

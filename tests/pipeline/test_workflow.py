@@ -6,8 +6,8 @@ import pytest
 from helpers import TINY, cli, write_workflow
 
 import sweep
-from sweep.pipeline import source
-from sweep.pipeline.workflow import load
+from sweep.pipeline.workflow import files as source
+from sweep.pipeline.workflow.schema import load
 
 
 @pytest.mark.parametrize(

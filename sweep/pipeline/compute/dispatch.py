@@ -12,10 +12,10 @@ from typing import Any
 
 from sweep.errors import InputError, RunError
 from sweep.model.base import Model
-from sweep.pipeline import task
-from sweep.pipeline.cluster import Cluster
-from sweep.pipeline.plan import Plan, require_memory, seconds
-from sweep.pipeline.work import Job
+from sweep.pipeline.compute import task
+from sweep.pipeline.compute.clusters import Cluster
+from sweep.pipeline.compute.missing import Job
+from sweep.pipeline.compute.plan import Plan, require_memory, seconds
 
 Finished = list[tuple[Job, task.Outcome]]
 _LONE_ATTEMPTS = 3
@@ -43,7 +43,7 @@ def _entry_point() -> Callable[..., Any]:
         import sys
 
         try:
-            from sweep.pipeline import task
+            from sweep.pipeline.compute import task
 
             found = task.build()
         except Exception as error:

@@ -14,7 +14,7 @@ from sweep.cells import Array, Cells, Grid
 from sweep.model.axes import Exponents, RidgeExponents, choice, number, rounded, scalar
 from sweep.model.base import Coordinates, Cost, Variable, log_ridges, ridge_law
 from sweep.model.features import Sine
-from sweep.model.linear import Linear, Problem
+from sweep.model.linear.base import Linear, Problem
 from sweep.solver.problem import Family
 from sweep.theory.decay import DECAYS, Decay
 
@@ -125,7 +125,8 @@ class Spectral(Linear):
         )
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        from sweep.model import exact, series
+        from sweep.model.linear import high_precision as exact
+        from sweep.model.linear import sine_tail as series
         from sweep.solver.escalate import solve
 
         family, points = self.family(features, n, seed, grid), self.points(features, n, seed)
@@ -140,7 +141,7 @@ class Spectral(Linear):
         return {"bias": bias, "variance": variance}
 
     def problem(self, features: str, n: int, seed: int, grid: Grid) -> Problem:
-        from sweep.model import series
+        from sweep.model.linear import sine_tail as series
 
         family, points = self.family(features, n, seed, grid), self.points(features, n, seed)
         arrays: tuple[Array, ...] = (

@@ -9,8 +9,8 @@ import numpy as np
 
 from sweep.cells import Array, Grid, Status
 from sweep.model.base import Cost, Model
-from sweep.pipeline.store import Store
-from sweep.pipeline.survey import slabs
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.status import slabs
 
 Box = tuple[Array, ...]  # positions along each own axis
 

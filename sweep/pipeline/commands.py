@@ -7,12 +7,12 @@ from typing import Any
 from sweep.analysis.dataset import curves_of
 from sweep.cells import Status
 from sweep.errors import InputError
-from sweep.pipeline import outputs
-from sweep.pipeline.folder import Folder
-from sweep.pipeline.reader import reading, require_whole
-from sweep.pipeline.report import FORMATS, FigureSpec
-from sweep.pipeline.store import Store
-from sweep.pipeline.survey import Tally, tally
+from sweep.pipeline.report import write as outputs
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.folder import Folder
+from sweep.pipeline.store.reader import reading, require_whole
+from sweep.pipeline.store.status import Tally, tally
+from sweep.pipeline.workflow.figures import FORMATS, FigureSpec
 
 
 def _checked(store: Store, say: Callable[[str], None]) -> Tally:
@@ -48,7 +48,7 @@ def plot(
     **options: Any,
 ) -> None:
     """With no axis and no slice, the workflow's figures and the page; otherwise one figure, by default curves."""
-    from sweep.pipeline.figures import draw
+    from sweep.pipeline.report.figures import draw
 
     folder, suffix = Folder(directory), suffix.lower().lstrip(".")
     if suffix not in FORMATS:

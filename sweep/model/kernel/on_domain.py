@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import model_validator
 
 from sweep.cells import Array, Cells, Grid
-from sweep.model import kernels
 from sweep.model.axes import Positive, choice, choose, count, names
 from sweep.model.base import Cost, Ridged, Variable, stream
-from sweep.model.domains import DOMAINS, TARGETS
+from sweep.model.kernel import functions as kernels
+from sweep.model.kernel.domains import DOMAINS, TARGETS
 from sweep.solver.kernel import mean_squares
 
 _REPLICATES = 8

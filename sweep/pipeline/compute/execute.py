@@ -8,11 +8,12 @@ from typing import Any
 
 from sweep.errors import InputError
 from sweep.model.base import Model
-from sweep.pipeline import cluster, dispatch, task
-from sweep.pipeline.dispatch import Finished
-from sweep.pipeline.jobqueue import Queue
-from sweep.pipeline.plan import START_SECONDS, Plan, seconds
-from sweep.pipeline.work import Job
+from sweep.pipeline.compute import clusters as cluster
+from sweep.pipeline.compute import dispatch, task
+from sweep.pipeline.compute.dispatch import Finished
+from sweep.pipeline.compute.missing import Job
+from sweep.pipeline.compute.plan import START_SECONDS, Plan, seconds
+from sweep.pipeline.workflow.queue import Queue
 
 
 @dataclass(frozen=True)

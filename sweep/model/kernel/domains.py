@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from sweep.cells import Array
-from sweep.model.kernels import pi_like
+from sweep.model.kernel.functions import pi_like
 
 
 @dataclass(frozen=True)

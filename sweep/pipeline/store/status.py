@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep.cells import Array, Grid, Status
-from sweep.pipeline.store import Store
+from sweep.pipeline.store.arrays import Store
 
 Sample = tuple[str, int, int]  # features, n, seed
 

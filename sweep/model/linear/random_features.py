@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import BeforeValidator, model_validator
 
 from sweep.cells import Array, Grid
-from sweep.model.arrays import FixedSpectrum
 from sweep.model.axes import Exponents, choose, count, listed
 from sweep.model.base import stream
 from sweep.model.features import FAMILIES, Family
+from sweep.model.linear.fixed_spectrum import FixedSpectrum
 from sweep.theory.decay import POLYNOMIAL
 
 

@@ -12,7 +12,7 @@ from sweep.errors import InputError
 
 def bundled() -> dict[str, Path]:
     """The workflows that ship with the package: inside it in a wheel, beside it in a checkout."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     folder = package / "workflows" if (package / "workflows").is_dir() else package.parent / "workflows"
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 

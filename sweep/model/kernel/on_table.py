@@ -10,10 +10,10 @@ from scipy import linalg
 from scipy.spatial.distance import pdist
 
 from sweep.cells import EPS, Array, Cells, Grid
-from sweep.model import kernels
-from sweep.model.arrays import digest
 from sweep.model.axes import Positive, count, listed, names, rounded
 from sweep.model.base import Cost, Ridged, Variable, stream
+from sweep.model.kernel import functions as kernels
+from sweep.model.linear.fixed_spectrum import digest
 from sweep.solver.kernel import mean_squares
 from sweep.theory.forecast import Forecast, forecast
 
@@ -41,7 +41,7 @@ class Data(Ridged):
 
     @model_validator(mode="after")
     def _load(self) -> Self:
-        from sweep.model.table import read_table
+        from sweep.model.kernel.read_table import read_table
 
         inputs, labels = read_table(self.data, self.target, self.ignore)
         test_rows = self.test_rows or min(2000, max(1, len(labels) // 5))

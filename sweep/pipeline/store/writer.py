@@ -7,10 +7,10 @@ from collections import defaultdict
 import numpy as np
 
 from sweep.cells import Cells, Grid, Status
-from sweep.pipeline.dispatch import Finished
-from sweep.pipeline.store import Store
-from sweep.pipeline.survey import by_reason, reasons
-from sweep.pipeline.task import Outcome
+from sweep.pipeline.compute.dispatch import Finished
+from sweep.pipeline.compute.task import Outcome
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.status import by_reason, reasons
 
 _MOST_BYTES = 2**26
 

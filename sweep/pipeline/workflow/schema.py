@@ -14,9 +14,9 @@ from sweep.model import MODELS, model_class
 from sweep.model.axes import choose
 from sweep.model.base import Model
 from sweep.model.parse import parse
-from sweep.pipeline import source
-from sweep.pipeline.jobqueue import Queue
-from sweep.pipeline.report import Report
+from sweep.pipeline.workflow import files as source
+from sweep.pipeline.workflow.figures import Report
+from sweep.pipeline.workflow.queue import Queue
 
 MAX_CELLS, MAX_BLOCK, MAX_SAMPLES = 10**9, 4 * 10**6, 10**7
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sweep.pipeline.plan import Plan, seconds
-from sweep.pipeline.work import Job
+from sweep.pipeline.compute.missing import Job
+from sweep.pipeline.compute.plan import Plan, seconds
 
 
 def duration(span: float) -> str:

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, model_validator
 from sweep.cells import Array, Cells, Grid, log
 from sweep.inputs import real_array, same_modes
 from sweep.model.base import Coordinates, log_ridges, ridge_law
-from sweep.model.linear import Linear, Problem
+from sweep.model.linear.base import Linear, Problem
 from sweep.solver.arrays import solve_arrays
 from sweep.theory.decay import POLYNOMIAL
 from sweep.theory.equivalent import predict

@@ -12,9 +12,9 @@ from zarr.storage import MemoryStore
 from sweep import __version__
 from sweep.cells import Status
 from sweep.errors import InputError
-from sweep.pipeline.folder import Folder
-from sweep.pipeline.store import Layout, Store
-from sweep.pipeline.workflow import Workflow
+from sweep.pipeline.store.arrays import Layout, Store
+from sweep.pipeline.store.folder import Folder
+from sweep.pipeline.workflow.schema import Workflow
 
 
 def merged_settings(store: Store | None, workflow: Workflow) -> dict[str, Any]:

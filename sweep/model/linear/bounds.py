@@ -9,7 +9,7 @@ from pydantic import field_validator
 
 from sweep.cells import Cells, Grid
 from sweep.model.base import Cost, Variable
-from sweep.model.spectral import Spectral
+from sweep.model.linear.spectral import Spectral
 from sweep.theory.bounds import bounds
 
 

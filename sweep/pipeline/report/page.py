@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from sweep.cells import Grid
-from sweep.pipeline.folder import MARK
-from sweep.pipeline.report import Report
-from sweep.pipeline.store import Store
-from sweep.pipeline.survey import Tally
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.folder import MARK
+from sweep.pipeline.store.status import Tally
+from sweep.pipeline.workflow.figures import Report
 
 
 @dataclass(frozen=True)

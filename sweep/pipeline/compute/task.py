@@ -21,8 +21,8 @@ Call = tuple[str, int, int, Grid]
 @cache
 def build() -> str:
     """The version, and a hash of the code that decides the numbers."""
-    package = Path(__file__).parents[1]
-    files = sorted(path for part in ("solver", "theory", "model") for path in (package / part).glob("*.py"))
+    package = Path(__file__).parents[2]
+    files = sorted(path for part in ("solver", "theory", "model") for path in (package / part).rglob("*.py"))
     code = "".join(path.read_text(encoding="utf-8") for path in files)
     return f"{__version__} (build {hashlib.sha256(code.encode()).hexdigest()[:8]})"
 

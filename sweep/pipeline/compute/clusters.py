@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sweep.errors import RunError
-from sweep.pipeline.jobqueue import Queue
+from sweep.pipeline.workflow.queue import Queue
 
 # A long factorisation holds the GIL and stops heartbeats. A dead worker is noticed by its connection instead.
 _SCHEDULER = {"distributed.scheduler.worker-ttl": None, "distributed.worker.profile.enabled": False}
@@ -69,7 +69,7 @@ def local(workers: int, threads: int) -> Iterator[Cluster]:
     processes: list[subprocess.Popen[str]] = []
 
     def spawn() -> "subprocess.Popen[str]":
-        command = [sys.executable, "-P", "-m", "sweep.pipeline.worker", scratch]
+        command = [sys.executable, "-P", "-m", "sweep.pipeline.compute.worker_main", scratch]
         # Its own session keeps Ctrl-C from it; it ends when the pipe closes, however this process does.
         return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, text=True, start_new_session=True)
 

@@ -17,7 +17,7 @@ async def _serve() -> None:
     import dask
     from distributed import Worker
 
-    import sweep.pipeline.task
+    import sweep.pipeline.compute.task
     import sweep.solver.escalate  # noqa: F401  (loaded while the scheduler starts)
 
     logging.disable(logging.CRITICAL)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from sweep.cells import Grid
 from sweep.model.parse import parse
-from sweep.pipeline.folder import Folder, replacing
-from sweep.pipeline.page import page
-from sweep.pipeline.report import Report
-from sweep.pipeline.store import Store
-from sweep.pipeline.survey import Tally
+from sweep.pipeline.report.page import page
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.folder import Folder, replacing
+from sweep.pipeline.store.status import Tally
+from sweep.pipeline.workflow.figures import Report
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -33,7 +33,7 @@ def write(
 ) -> None:
     """After a run. The exponents are kept if nothing that they came from has changed."""
     report, stamp, table = report_of(store), folder.path / ".fitted", folder.path / "exponents.csv"
-    code = sorted((str(path), path.stat().st_mtime_ns) for path in Path(__file__).parents[1].rglob("*.py"))
+    code = sorted((str(path), path.stat().st_mtime_ns) for path in Path(__file__).parents[2].rglob("*.py"))
 
     def state() -> str:
         sources = store.attrs["workflow"], [values.tolist() for values in grid.values()], code, table.stat().st_mtime_ns
@@ -60,7 +60,7 @@ def write_exponents(folder: Folder, ds: "xr.Dataset", report: Report) -> None:
 def write_figures(
     folder: Folder, store: Store, grid: Grid, counts: Tally, report: Report, suffix: str, say: Callable[[str], None]
 ) -> None:
-    from sweep.pipeline.figures import default_figures, draw, snapped
+    from sweep.pipeline.report.figures import default_figures, draw, snapped
 
     ds = store.dataset(grid)
     ds = ds.load() if ds.nbytes < 2**26 else ds

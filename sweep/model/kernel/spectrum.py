@@ -11,9 +11,9 @@ from flint import arb
 
 from sweep.cells import Array, Cells, Grid
 from sweep.errors import InputError
-from sweep.model import kernels
 from sweep.model.axes import Positive, Seeds, choice, choose, count, names, scalar
 from sweep.model.base import Cost, Model, Variable
+from sweep.model.kernel import functions as kernels
 from sweep.solver.ball import balls, precision
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from sweep.analysis.dataset import curves_of
 from sweep.analysis.verdicts import VERDICTS
 from sweep.model.axes import listed, number
 from sweep.model.base import RIDGE_AXES
-from sweep.pipeline.folder import Folder, replacing
-from sweep.pipeline.page import Drawn
-from sweep.pipeline.report import FigureSpec, Report
+from sweep.pipeline.report.page import Drawn
+from sweep.pipeline.store.folder import Folder, replacing
+from sweep.pipeline.workflow.figures import FigureSpec, Report
 from sweep.plot.canvas import canvas
 from sweep.plot.slices import fitted_slice
 

@@ -9,8 +9,8 @@ import numpy as np
 import psutil
 
 from sweep.errors import InputError
-from sweep.pipeline.jobqueue import Queue
-from sweep.pipeline.work import Job, Work
+from sweep.pipeline.compute.missing import Job, Work
+from sweep.pipeline.workflow.queue import Queue
 
 PROCESS_BYTES = 1.5e8  # an idle process with its imports
 START_SECONDS = 2.0  # of a local cluster

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from sweep.errors import InputError, RunError
-from sweep.pipeline.folder import Folder
-from sweep.pipeline.store import Store
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.folder import Folder
 
 Result = TypeVar("Result")
 

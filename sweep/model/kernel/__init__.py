@@ -1,0 +1,1 @@
+"""Ridge regression from a kernel, on a domain or on a table."""

@@ -1,0 +1,1 @@
+"""Ridge regression on whitened features with a known spectrum."""

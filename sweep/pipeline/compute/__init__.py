@@ -1,0 +1,1 @@
+"""Finding the missing cells, and computing them."""

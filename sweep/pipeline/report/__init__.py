@@ -1,0 +1,1 @@
+"""What a result folder holds besides its store."""
