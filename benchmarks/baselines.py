@@ -46,7 +46,9 @@ def shared_eigendecomposition(z, eigenvalues, targets, ridges):
     variance = gain**2 @ np.einsum("ij,ij->j", u, (y @ y.T) @ u)
     labels = u.T @ (x @ targets.T)
     dual = u @ (gain.T[:, :, None] * labels[:, None, :]).reshape(n, -1)
-    miss = (np.sqrt(eigenvalues) * targets).T[:, None, :] - (y.T @ dual).reshape(-1, len(gain), len(targets))
+    miss = (np.sqrt(eigenvalues) * targets).T[:, None, :] - (y.T @ dual).reshape(
+        -1, len(gain), len(targets)
+    )
     return np.einsum("kbr,kbr->br", miss, miss), variance
 
 
@@ -56,6 +58,8 @@ def himalaya(z, eigenvalues, targets, ridges):
 
     x = z * np.sqrt(eigenvalues)
     labels = np.tile(x @ targets.T, len(ridges))
-    dual = solve_kernel_ridge_eigenvalues(x @ x.T, labels, alpha=len(z) * np.repeat(ridges, len(targets)))
+    dual = solve_kernel_ridge_eigenvalues(
+        x @ x.T, labels, alpha=len(z) * np.repeat(ridges, len(targets))
+    )
     miss = np.tile(targets.T, len(ridges)) - x.T @ dual
     return (eigenvalues @ miss**2).reshape(len(ridges), -1), None

@@ -32,7 +32,9 @@ def workers(folder):
     row("sweep", "1 worker, s", "2 workers, s", "gain")
     keys = overrides(features="gaussian", n=256, a="{from=0.125, to=2, count=32}", seeds=220)
     one, two = (
-        command("run", "phase-diagram", *keys, "--no-plots", "--workers", k, "--out", folder / str(k))[0]
+        command(
+            "run", "phase-diagram", *keys, "--no-plots", "--workers", k, "--out", folder / str(k)
+        )[0]
         for k in (1, 2)
     )
     row("n = 256, 32 values of a, 220 seeds", one, two, one / two)
@@ -41,9 +43,18 @@ def workers(folder):
 def plans(folder):
     row("n", "planned time", "seconds", "planned memory", "MB")
     for n, seeds in (128, 64), (2000, 1):
-        arguments = ["phase-diagram", *overrides(n=n, seeds=seeds, a="[0.5, 1, 1.5, 2]"), "--out", folder / f"n{n}"]
-        text = subprocess.check_output([sys.executable, "-m", "sweep", "plan", *arguments], text=True)
-        planned = {line.split()[0]: " ".join(line.split()[1:3]).rstrip(",") for line in text.splitlines()}
+        arguments = [
+            "phase-diagram",
+            *overrides(n=n, seeds=seeds, a="[0.5, 1, 1.5, 2]"),
+            "--out",
+            folder / f"n{n}",
+        ]
+        text = subprocess.check_output(
+            [sys.executable, "-m", "sweep", "plan", *arguments], text=True
+        )
+        planned = {
+            line.split()[0]: " ".join(line.split()[1:3]).rstrip(",") for line in text.splitlines()
+        }
         elapsed, _, memory = command("run", *arguments)
         row(n, planned["time"], elapsed, planned["memory"], memory)
 

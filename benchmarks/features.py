@@ -24,7 +24,10 @@ def run(**keys):
 def scikit_learn(n):
     x, y = TABLE.to_numpy()[:, :-1], TABLE.y.to_numpy()
     gram, cross = (np.exp(-cdist(rows, x[:n]) / 9) for rows in (x[:n], x[-1600:]))
-    return [KernelRidge(alpha=n * ridge, kernel="precomputed").fit(gram, y[:n]).predict(cross) for ridge in RIDGES]
+    return [
+        KernelRidge(alpha=n * ridge, kernel="precomputed").fit(gram, y[:n]).predict(cross)
+        for ridge in RIDGES
+    ]
 
 
 def predict(p):
@@ -36,7 +39,11 @@ WORK = {
     "Gaussian, 132 cells": (lambda n: run(features="gaussian", n=n, **GRID), 90, 700),
     "sines at p = 4n, 132 cells": (lambda n: run(features="sine", p="4n", n=n, **GRID), 90, 700),
     "sines at infinite rank, 132 cells": (lambda n: run(features="sine", n=n, **GRID), 90, 700),
-    "exponential decay, 132 cells": (lambda n: run(features="gaussian", decay="exponential", n=n, **GRID), 90, 400),
+    "exponential decay, 132 cells": (
+        lambda n: run(features="gaussian", decay="exponential", n=n, **GRID),
+        90,
+        400,
+    ),
     "one cell by the pivoted route": (
         lambda n: run(features="gaussian", decay="exponential", n=n, **ONE | {"a": 7}),
         90,
@@ -44,11 +51,17 @@ WORK = {
     ),
     "one cell in balls": (lambda n: run(features="sine", decay="exponential", n=n, **ONE), 40, 120),
     "Laplace kernel, 13 ridges": (
-        lambda n: run(model="kernel", features="laplace", domain="ball", dimension=5, n=n, ridge=RIDGES),
+        lambda n: run(
+            model="kernel", features="laplace", domain="ball", dimension=5, n=n, ridge=RIDGES
+        ),
         90,
         1500,
     ),
-    "NTK on the disk in balls": (lambda n: run(model="kernel", features="ntk", domain="disk", n=n, ridge=0), 40, 160),
+    "NTK on the disk in balls": (
+        lambda n: run(model="kernel", features="ntk", domain="disk", n=n, ridge=0),
+        40,
+        160,
+    ),
     "table, 13 ridges, with forecast": (
         lambda n: run(data=TABLE, target="y", features="laplace", n=n, ridge=RIDGES),
         200,
@@ -56,10 +69,17 @@ WORK = {
     ),
     "the same curve by KernelRidge": (scikit_learn, 200, 3000),
     "predict, 260 cells, by p": (predict, 500, 100_000),
-    "spectrum of the NTK, by degree": (lambda top: sweep.spectrum("ntk", "sphere", 5, top), 10, 100),
+    "spectrum of the NTK, by degree": (
+        lambda top: sweep.spectrum("ntk", "sphere", 5, top),
+        10,
+        100,
+    ),
     "bounds, by n": (
         lambda n: sweep.bounds(
-            sweep.design("gaussian", n, 4 * n, 0), np.arange(1.0, 4 * n + 1) ** -2, np.ones(4 * n), 1e-3
+            sweep.design("gaussian", n, 4 * n, 0),
+            np.arange(1.0, 4 * n + 1) ** -2,
+            np.ones(4 * n),
+            1e-3,
         ),
         40,
         400,
@@ -74,9 +94,9 @@ if __name__ == "__main__":
         large.bias.size,
     )
     WORK["phase diagram as PNG, by cells"] = (
-        lambda size: sweep.plot.phase_diagram(small if size == small.bias.size else large, "a", "r").savefig(
-            io.BytesIO()
-        ),
+        lambda size: sweep.plot.phase_diagram(
+            small if size == small.bias.size else large, "a", "r"
+        ).savefig(io.BytesIO()),
         small.bias.size,
         large.bias.size,
     )
@@ -84,4 +104,11 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         for name, (work, *sizes) in WORK.items():
             work(sizes[0] // 2)  # imports
-            row(name, *(cell for size in sizes for cell in (size, seconds(lambda work=work, size=size: work(size)))))
+            row(
+                name,
+                *(
+                    cell
+                    for size in sizes
+                    for cell in (size, seconds(lambda work=work, size=size: work(size)))
+                ),
+            )

@@ -41,7 +41,9 @@ def command(*arguments):
             time.sleep(0.3)
 
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-m", "sweep", *map(str, arguments)], **quiet) as process:
+    with subprocess.Popen(
+        [sys.executable, "-m", "sweep", *map(str, arguments)], **quiet
+    ) as process:
         gauge = threading.Thread(target=watch, args=[process])
         gauge.start()
         assert process.wait() == 0, f"sweep {arguments} failed"

@@ -21,8 +21,22 @@ def cells(folder):
     for power, seeds in (7, 20), (8, 200):
         out = folder / str(power)
         for stage, arguments in {
-            "run": ["run", "phase-diagram", "--out", out, "--no-plots", *overrides(**grid, seeds=seeds)],
-            "extend": ["run", "phase-diagram", "--out", out, "--no-plots", *overrides(**grid, seeds=seeds + 1)],
+            "run": [
+                "run",
+                "phase-diagram",
+                "--out",
+                out,
+                "--no-plots",
+                *overrides(**grid, seeds=seeds),
+            ],
+            "extend": [
+                "run",
+                "phase-diagram",
+                "--out",
+                out,
+                "--no-plots",
+                *overrides(**grid, seeds=seeds + 1),
+            ],
             "fit": ["fit", out],
             "plot": ["plot", out],
         }.items():
@@ -31,7 +45,9 @@ def cells(folder):
 
 def large(folder):
     keys = overrides(features="gaussian", n=8000, a=1, b=[0.5, 1, 2], seeds=1)
-    elapsed, _, memory = command("run", "phase-diagram", *keys, "--no-plots", "--out", folder / "large")
+    elapsed, _, memory = command(
+        "run", "phase-diagram", *keys, "--no-plots", "--out", folder / "large"
+    )
     row("one sample at n = 8,000: seconds and MB", elapsed, memory)
 
 

@@ -33,7 +33,12 @@ def claims() -> list[Claim]:
     strong, weak = "b <= 1 + a", "b > 1 + a"
     for ridge, variable, independent, generic in [
         (strong, "bias", ("Θ n^(−b s̃)", "tight"), [("O n^(−b s̃)", "tight", "")]),
-        (strong, "variance", ("Θ n^(−1 + b/(1+a))", "tight"), [("O n^(−1 + b/(1+a))", "unknown", "")]),
+        (
+            strong,
+            "variance",
+            ("Θ n^(−1 + b/(1+a))", "tight"),
+            [("O n^(−1 + b/(1+a))", "unknown", "")],
+        ),
         (
             weak,
             "bias",
@@ -46,28 +51,42 @@ def claims() -> list[Claim]:
         ),
         (weak, "variance", ("Θ 1", "tight"), [("O n^(2a)", "not tight", "")]),
     ]:
-        figure = "variance" if variable == "variance" else "bias-ridge" if ridge == strong else "bias-ridgeless"
+        figure = (
+            "variance"
+            if variable == "variance"
+            else "bias-ridge"
+            if ridge == strong
+            else "bias-ridgeless"
+        )
         for kind, features, (rate, tight, source) in [
             ("independent", INDEPENDENT, (*independent, "")),
             *(("generic", GENERIC, part) for part in generic),
         ]:
             r = {"s > 2": 2, "s <= 1": 0.4}.get(source, 1)
-            words = f"polynomial, {'strong' if ridge == strong else 'weak'} ridge, {kind}: {variable}"
+            words = (
+                f"polynomial, {'strong' if ridge == strong else 'weak'} ridge, {kind}: {variable}"
+            )
             words += f", {source.replace('<=', '≤')}" if source else ""
             cells = " and ".join(filter(None, [features, ridge, source]))
             example = f"a == 0.5 and r == {r} and b == {1 if ridge == strong else 'inf'}"
-            found.append(Claim(words, rate, "phase-diagram", variable, cells, example, figure, tight))
+            found.append(
+                Claim(words, rate, "phase-diagram", variable, cells, example, figure, tight)
+            )
     for ridge, variable, *rates in [
         ("strong", "bias", ("Θ e^(−b s̃ n)", "tight"), ("O e^(−b s̃ n)", "tight")),
         ("strong", "variance", ("Θ n^(−1 + b/a)", "tight"), ("O n^(−1 + b/a)", "unknown")),
         ("weak", "bias", ("O e^(−a s̃ n)", "tight"), ("O e^(−a s̃ n)", "tight for s ≤ 2")),
         ("weak", "variance", ("grows", ""), ("grows", "")),
     ]:
-        for kind, features, (rate, tight) in zip(("independent", "generic"), (INDEPENDENT, GENERIC), rates):
+        for kind, features, (rate, tight) in zip(
+            ("independent", "generic"), (INDEPENDENT, GENERIC), rates
+        ):
             cells = f"{features} and b_ratio {'<=' if ridge == 'strong' else '>'} 1"
             example = f"r == 0.125 and b_ratio == {0.5 if ridge == 'strong' else 'inf'}"
             words = f"exponential, {ridge} ridge, {kind}: {variable}"
-            found.append(Claim(words, rate, "exponential", variable, cells, example, variable, tight))
+            found.append(
+                Claim(words, rate, "exponential", variable, cells, example, variable, tight)
+            )
     return found
 
 
@@ -77,7 +96,9 @@ def rows(claim: Claim) -> tuple[list[str], list[str]]:
     fits = fits.rename(columns=lambda name: name.removeprefix(f"{claim.variable}_"))
     axes = ["a", "b", "r"] if claim.variable == "bias" else ["a", "b"]
     one, fits = fits.query(claim.example).iloc[0], fits.drop_duplicates(["features", *axes])
-    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in fits.verdict.value_counts().items())
+    verdicts = ", ".join(
+        f"{count} {verdict}" for verdict, count in fits.verdict.value_counts().items()
+    )
     if claim.rate == "grows":
         verdicts += f"; the interval is above 0 in {(fits.low > 0).sum()}"
     figure = f"[{claim.figure}]({claim.workflow}/figures/{claim.figure}.png)"
@@ -97,7 +118,10 @@ def rows(claim: Claim) -> tuple[list[str], list[str]]:
 
 def page() -> str:
     both = [rows(claim) for claim in claims()]
-    workflows = [[f"[{name}]({name}/README.md)", read(path)["description"]] for name, path in bundled().items()]
+    workflows = [
+        [f"[{name}]({name}/README.md)", read(path)["description"]]
+        for name, path in bundled().items()
+    ]
     parts = [
         "# Results",
         "`python results/regenerate.py` writes everything in this folder. "
@@ -105,11 +129,17 @@ def page() -> str:
         "## Table 1: the rates",
         "s̃ = min(s, 2). Independent features are Gaussian and Rademacher ones, and generic features are sines. "
         "Each row shows one cell with its 95% interval, then the verdicts of all the cells that the claim covers.",
-        table(["claim", "rate", "cell", "paper", "measured", "verdict", "all cells", "figure"], [r for r, _ in both]),
+        table(
+            ["claim", "rate", "cell", "paper", "measured", "verdict", "all cells", "figure"],
+            [r for r, _ in both],
+        ),
         "## Table 2: which bounds are tight",
         "A bound is tight where the measured exponent meets it. A negative gap means that the risk falls faster, "
         "which at these sizes is also how a `pre_asymptotic` cell looks.",
-        table(["claim", "Table 2", "median gap", "all cells", "figure"], [row for _, row in both if row[1]]),
+        table(
+            ["claim", "Table 2", "median gap", "all cells", "figure"],
+            [row for _, row in both if row[1]],
+        ),
         "## Workflows",
         table(["workflow", "what it shows"], workflows),
     ]
@@ -119,5 +149,7 @@ def page() -> str:
 if __name__ == "__main__":
     for name in bundled():
         print(f"== {name}", flush=True)
-        subprocess.run([sys.executable, "-m", "sweep", "run", name, "--out", HERE / name], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "sweep", "run", name, "--out", HERE / name], check=True
+        )
     (HERE / "README.md").write_text(page(), encoding="utf-8")

@@ -35,7 +35,10 @@ class Cells:
     def of(cls, values: Any, resolved: Any = True) -> Self:
         """`ok` where the value is finite and resolved, otherwise `unresolved`."""
         ok = np.isfinite(values) & resolved
-        return cls(np.where(ok, values, np.nan), np.where(ok, Status.OK, Status.UNRESOLVED).astype(np.uint8))
+        return cls(
+            np.where(ok, values, np.nan),
+            np.where(ok, Status.OK, Status.UNRESOLVED).astype(np.uint8),
+        )
 
     @classmethod
     def from_logs(cls, logs: Array, resolved: Any = True) -> Self:
@@ -56,7 +59,9 @@ class Risk:
     variance_status: Any
 
     @classmethod
-    def of(cls, bias: Cells, variance: Cells, ridges: tuple[int, ...], targets: tuple[int, ...]) -> Self:
+    def of(
+        cls, bias: Cells, variance: Cells, ridges: tuple[int, ...], targets: tuple[int, ...]
+    ) -> Self:
         """Shape the bias as ridges + targets and the variance as ridges; empty shapes give scalars."""
         return cls(
             bias.values.reshape(ridges + targets)[()],

@@ -15,17 +15,33 @@ from sweep.pipeline.workflow import files as source
 if TYPE_CHECKING:
     from sweep.pipeline.store.status import Tally
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
-WorkflowName = Annotated[str, typer.Argument(metavar="WORKFLOW", help="A TOML file, or a name from `sweep list`.")]
-Directory = Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The result folder.  [default: results/<name>]")]
-Set = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, in TOML syntax. Repeatable.")
+WorkflowName = Annotated[
+    str, typer.Argument(metavar="WORKFLOW", help="A TOML file, or a name from `sweep list`.")
 ]
-Workers = Annotated[int | None, typer.Option(metavar="N", help="Local processes.  [default: one for each core]")]
-Window = Annotated[tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Fit only these values of n.")]
-Noise = Annotated[float | None, typer.Option(metavar="VARIANCE", help="Add the total risk for this label noise.")]
+Directory = Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The result folder.  [default: results/<name>]")
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, in TOML syntax. Repeatable."),
+]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Local processes.  [default: one for each core]")
+]
+Window = Annotated[
+    tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Fit only these values of n.")
+]
+Noise = Annotated[
+    float | None, typer.Option(metavar="VARIANCE", help="Add the total risk for this label noise.")
+]
 
 _REMEDIES = {
     "pending": "not computed yet; `sweep run` on a workflow that covers them does it",
@@ -43,7 +59,9 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    _: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version and exit.")] = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version and exit.")
+    ] = False,
 ) -> None:
     """Exact learning curves and phase diagrams of kernel ridge regression.
 
@@ -57,7 +75,10 @@ def _say(line: str) -> None:
 
 def _show(counts: "Tally") -> None:
     for name, by_status in counts.cells.items():
-        print(f"{name}: " + ", ".join(f"{count:,} {status}" for status, count in by_status.items() if count))
+        print(
+            f"{name}: "
+            + ", ".join(f"{count:,} {status}" for status, count in by_status.items() if count)
+        )
     for status, remedy in _REMEDIES.items():
         if any(by_status[status] for by_status in counts.cells.values()):
             print(f"{status}: {remedy}")
@@ -72,7 +93,9 @@ def run(
     out: Out = None,
     overrides: Set = None,
     workers: Workers = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Dask scheduler.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use this Dask scheduler.")
+    ] = None,
     no_plots: Annotated[bool, typer.Option("--no-plots", help="Skip the figures.")] = False,
 ) -> None:
     """Compute the missing cells, fit exponents and draw figures."""
@@ -89,7 +112,9 @@ def run(
 
 
 @app.command()
-def plan(workflow: WorkflowName, out: Out = None, overrides: Set = None, workers: Workers = None) -> None:
+def plan(
+    workflow: WorkflowName, out: Out = None, overrides: Set = None, workers: Workers = None
+) -> None:
     """Forecast a run's cells, time, memory and disk. Writes nothing."""
     from sweep.pipeline.compute.execute import Venue
     from sweep.pipeline.compute.plan import size
@@ -101,8 +126,12 @@ def plan(workflow: WorkflowName, out: Out = None, overrides: Set = None, workers
     checked = load(workflow, source.assignments("--set", overrides or []))
     (folder := Folder(out or Path("results", checked.name))).require_ours()
     found = survey(checked, folder, Venue(workers)).plan
-    print(f"cells    {found.cells:,}: {found.new_cells:,} new, {found.cells - found.new_cells:,} reused")
-    print(f"workers  {found.workers or 'none, in this process'}, with {found.threads} thread(s) each")
+    print(
+        f"cells    {found.cells:,}: {found.new_cells:,} new, {found.cells - found.new_cells:,} reused"
+    )
+    print(
+        f"workers  {found.workers or 'none, in this process'}, with {found.threads} thread(s) each"
+    )
     seconds = found.seconds + checked.report.seconds(found.cells)
     print(f"time     {duration(seconds)}, and more if cells need ball arithmetic")
     print(f"memory   {size(found.memory)} a process at the peak")
@@ -110,7 +139,10 @@ def plan(workflow: WorkflowName, out: Out = None, overrides: Set = None, workers
 
 
 @app.command()
-def status(directory: Directory, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def status(
+    directory: Directory,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
     """Count a store's cells by status, with reasons. Works during a run."""
     from sweep.pipeline.store.folder import Folder
     from sweep.pipeline.store.reader import reading
@@ -121,7 +153,9 @@ def status(directory: Directory, as_json: Annotated[bool, typer.Option("--json",
 
     damaged, counts = reading(Folder(directory), read)
     if as_json:
-        failures = [{"reason": reason, "samples": samples} for reason, samples in counts.failures.items()]
+        failures = [
+            {"reason": reason, "samples": samples} for reason, samples in counts.failures.items()
+        ]
         print(json.dumps({"cells": counts.cells, "failures": failures, "damaged": damaged}))
     else:
         _show(counts)
@@ -143,16 +177,26 @@ def plot(
     directory: Directory,
     x: Annotated[
         str | None,
-        typer.Option("--x", "-x", metavar="AXIS", help="Draw one figure over this axis; n gives learning curves."),
+        typer.Option(
+            "--x",
+            "-x",
+            metavar="AXIS",
+            help="Draw one figure over this axis; n gives learning curves.",
+        ),
     ] = None,
-    y: Annotated[str | None, typer.Option("--y", "-y", metavar="AXIS", help="With --x, draw a phase diagram.")] = None,
+    y: Annotated[
+        str | None,
+        typer.Option("--y", "-y", metavar="AXIS", help="With --x, draw a phase diagram."),
+    ] = None,
     select: Annotated[
         list[str] | None, typer.Option(metavar="AXIS=VALUE", help="The slice to show. Repeatable.")
     ] = None,
     variable: Annotated[
         str | None, typer.Option(metavar="NAME", help="What to show with --x.  [default: bias]")
     ] = None,
-    suffix: Annotated[str, typer.Option("--format", metavar="png|pdf|svg", help="The kind of file.")] = "png",
+    suffix: Annotated[
+        str, typer.Option("--format", metavar="png|pdf|svg", help="The kind of file.")
+    ] = "png",
     window: Window = None,
     noise: Noise = None,
 ) -> None:
@@ -172,7 +216,9 @@ def list_workflows() -> None:
 
 
 @app.command()
-def init(name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `sweep list`.")]) -> None:
+def init(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `sweep list`.")],
+) -> None:
     """Copy a bundled workflow, with its comments, to edit."""
     original = source.bundled().get(name) or source.locate(name)
     try:

@@ -27,6 +27,8 @@ def real_array(name: str, values: Any, *, ndim: int | None = None, signed: bool 
 
 def same_modes(**arrays: Array) -> None:
     """Require that the last axes, which run over the p modes, agree."""
-    if len({array.shape[-1:] for array in arrays.values()}) > 1 or not all(a.ndim for a in arrays.values()):
+    if len({array.shape[-1:] for array in arrays.values()}) > 1 or not all(
+        a.ndim for a in arrays.values()
+    ):
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
         raise InputError(f"the last axes must all have length p, but the shapes are: {shapes}")

@@ -15,6 +15,7 @@ def piece_shape(sizes: Sequence[int], samples: int) -> list[int]:
 
 def pieces(sizes: Sequence[int], shape: Sequence[int]) -> Iterator[tuple[slice, ...]]:
     cuts = [
-        [slice(start, min(start + step, size)) for start in range(0, size, step)] for size, step in zip(sizes, shape)
+        [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        for size, step in zip(sizes, shape)
     ]
     return itertools.product(*cuts)

@@ -17,11 +17,20 @@ from sweep.model.base import Cost, Model, Variable
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "tests" / "reference"
 SWEEP = [sys.executable, "-m", "sweep"]
-TINY = {"features": "gaussian", "n": [8, 12, 16], "a": [1, 2], "b": [1, np.inf], "r": [1, 2], "seeds": 3}
+TINY = {
+    "features": "gaussian",
+    "n": [8, 12, 16],
+    "a": [1, 2],
+    "b": [1, np.inf],
+    "r": [1, 2],
+    "seeds": 3,
+}
 
 
 def cli(*arguments, **options):
-    return subprocess.run([*SWEEP, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+    return subprocess.run(
+        [*SWEEP, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options
+    )
 
 
 def reference(name):
@@ -57,7 +66,10 @@ class Toy(Model):
         return {"power": np.array(self.power)}
 
     def variables(self):
-        return {"height": Variable(("power",), "a height"), "weight": Variable((), "a weight", curve=False)}
+        return {
+            "height": Variable(("power",), "a height"),
+            "weight": Variable((), "a weight", curve=False),
+        }
 
     def cost(self, features, n, sizes):
         return Cost(0, 0.01 + self.pause, 0)
@@ -70,7 +82,10 @@ class Toy(Model):
         time.sleep(self.pause)
         with Path(self.log).open("a") as log:
             log.write("".join(f"{n} {seed} {power} {os.getpid()}\n" for power in grid["power"]))
-        return {"height": Cells.of((1 + seed) * float(n) ** -grid["power"]), "weight": Cells.of(float(seed))}
+        return {
+            "height": Cells.of((1 + seed) * float(n) ** -grid["power"]),
+            "weight": Cells.of(float(seed)),
+        }
 
 
 TOY = {"model": Toy, "features": ["toy"], "n": [2, 4, 8], "power": [1, 2], "seeds": 4}

@@ -16,16 +16,27 @@ def exact(build):
     """`build()` gives design, eigenvalues, target and ridge, in floats or balls. Returns bias and variance as balls."""
     for bits in 512, 2048, 8192:
         with ctx.workprec(bits):
-            z, spectrum, theta, ridge = (np.frompyfunc(arb, 1, 1)(np.array(part, dtype=object)) for part in build())
+            z, spectrum, theta, ridge = (
+                np.frompyfunc(arb, 1, 1)(np.array(part, dtype=object)) for part in build()
+            )
             n, p = z.shape
             x = _matrix(z * np.sqrt(spectrum))
             # With no ridge, the minimum-norm limit is approached until it is exact to far more than six digits.
-            shift = n * ridge if ridge > 0 else min(spectrum[: min(n, p)]) * arb(2) ** (-3 * bits // 8)
-            hat = x.transpose() * (x * x.transpose() + arb_mat(n, n, shift)).solve(arb_mat(n, n, 1), nonstop=True)
+            shift = (
+                n * ridge if ridge > 0 else min(spectrum[: min(n, p)]) * arb(2) ** (-3 * bits // 8)
+            )
+            hat = x.transpose() * (x * x.transpose() + arb_mat(n, n, shift)).solve(
+                arb_mat(n, n, 1), nonstop=True
+            )
             miss = theta - _array(hat * (x * _matrix(theta[:, None])))[:, 0]
-            bias, variance = (spectrum * miss * miss).sum(), (spectrum[:, None] * _array(hat) * _array(hat)).sum()
+            bias, variance = (
+                (spectrum * miss * miss).sum(),
+                (spectrum[:, None] * _array(hat) * _array(hat)).sum(),
+            )
             settled = ridge > 0 or bits > 512
-            if settled and all(v.rad() < 1e-12 * v.mid() or abs(v) < 1e-310 for v in (bias, variance)):
+            if settled and all(
+                v.rad() < 1e-12 * v.mid() or abs(v) < 1e-310 for v in (bias, variance)
+            ):
                 return bias, variance
     raise AssertionError("the oracle needs more precision")
 

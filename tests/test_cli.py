@@ -23,7 +23,12 @@ def test_fit_and_plot_work_from_the_store_alone():
     sweep.run(**TINY | {"n": [8, 12, 16, 24]}, out="mine", plots=False)
     assert cli("fit", "mine", "--window", 12, 24, "--noise", 0.1).returncode == 0
     assert set(pd.read_csv("mine/exponents.csv").risk_points) == {3}
-    assert cli("plot", "mine", "--x", "a", "--y", "r", "--select", "b=inf", "--format", "pdf").returncode == 0
+    assert (
+        cli(
+            "plot", "mine", "--x", "a", "--y", "r", "--select", "b=inf", "--format", "pdf"
+        ).returncode
+        == 0
+    )
     assert Path("mine/figures/bias-a-r-b_inf.pdf").read_bytes().startswith(b"%PDF")
     wrong = cli("plot", "mine", "--x", "a", "--y", "r", "--select", "b=7")
     assert wrong.returncode == 2 and "b has no value 7" in wrong.stderr
@@ -31,11 +36,16 @@ def test_fit_and_plot_work_from_the_store_alone():
 
 def test_failed_cells_make_the_exit_status_1_only_where_they_were_asked_for(monkeypatch, capsys):
     compute = Spectral.compute
-    monkeypatch.setattr(Spectral, "compute", lambda self, *call: 1 / 0 if call[2] == 2 else compute(self, *call))
+    monkeypatch.setattr(
+        Spectral, "compute", lambda self, *call: 1 / 0 if call[2] == 2 else compute(self, *call)
+    )
     for seeds, status in (3, 1), (2, 0):
         with pytest.raises(SystemExit) as stopped:
             command_line.app(["run", write_workflow(seeds=seeds), "--no-plots", "--workers", "1"])
-        assert stopped.value.code == status and ("ZeroDivisionError" in capsys.readouterr().out) == status
+        assert (
+            stopped.value.code == status
+            and ("ZeroDivisionError" in capsys.readouterr().out) == status
+        )
 
 
 def test_importing_is_light():

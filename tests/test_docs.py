@@ -13,15 +13,21 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem
+)
 def test_python_examples_run(page):
     exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.stem
+)
 def test_commands_run(page):
     for line in "".join(blocks(page, "console")).splitlines():
         result = cli(*shlex.split(line.removeprefix("$ sweep ")))
@@ -32,7 +38,10 @@ def test_workflow_examples_run_and_the_slurm_table_is_accepted():
     Path("flow.toml").write_text("\n".join(blocks(ROOT / "docs/workflows.md", "toml")))
     sweep.run("flow.toml", out="mine")
     assert Path("mine/figures/saturation.png").exists()
-    assert load("flow.toml", tomllib.loads(blocks(ROOT / "docs/clusters.md", "toml")[0])).queue.workers == 2
+    assert (
+        load("flow.toml", tomllib.loads(blocks(ROOT / "docs/clusters.md", "toml")[0])).queue.workers
+        == 2
+    )
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "results/README.md"], ids=lambda page: page.stem)

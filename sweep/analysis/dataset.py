@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import xarray as xr
 
 from sweep.cells import Array, Status
 from sweep.errors import InputError
-from sweep.model import MODELS, model_class
+from sweep.model import from_dataset
 from sweep.model.claims import Theory
 from sweep.tiling import piece_shape, pieces
 
@@ -18,12 +17,20 @@ from sweep.tiling import piece_shape, pieces
 def curves_of(ds: xr.Dataset) -> dict[str, bool]:
     """The variables that are learning curves, each with whether its slope is against n rather than log n."""
     if not isinstance(ds, xr.Dataset):
-        raise InputError(f"expected a Dataset, such as `sweep.run` returns, not {type(ds).__name__}")
+        raise InputError(
+            f"expected a Dataset, such as `sweep.run` returns, not {type(ds).__name__}"
+        )
     declared = json.loads(ds.attrs.get("curves", "{}"))
     names = [str(name) for name, array in ds.data_vars.items() if array.dtype.kind == "f"]
-    found = {name: declared.get(name) == "exponential" for name in names if name in declared or not declared}
+    found = {
+        name: declared.get(name) == "exponential"
+        for name in names
+        if name in declared or not declared
+    }
     if not found or "n" not in ds.coords:
-        raise InputError("the dataset has no learning curve: a variable over a coordinate n, and over seed")
+        raise InputError(
+            "the dataset has no learning curve: a variable over a coordinate n, and over seed"
+        )
     return found
 
 
@@ -49,25 +56,17 @@ def flat(array: xr.DataArray, sizes: dict[str, int], *inner: str) -> Array:
 
 
 def status_of(ds: xr.Dataset, name: str) -> xr.DataArray:
-    return ds[f"{name}_status"] if f"{name}_status" in ds else ds[name].notnull().astype(np.uint8) * Status.OK
+    return (
+        ds[f"{name}_status"]
+        if f"{name}_status" in ds
+        else ds[name].notnull().astype(np.uint8) * Status.OK
+    )
 
 
 def theories(ds: xr.Dataset) -> dict[str, Theory]:
-    """What the dataset's model says of each curve. Nothing, if a selection has dropped or merged its axes."""
-    known: dict[str, Theory] = {}
-    axes = [axis for axis in json.loads(ds.attrs.get("store_axes", "{}")) if axis != "seed"]
-    # The variance alone has no r, and its theory is the same for any.
-    whole = ds if "r" in ds.coords or "bias" in ds or "target" in ds.coords else ds.assign_coords(r=1.0)
-    if ds.attrs.get("model") in MODELS and all(
-        axis in whole.coords and whole[axis].dims in ((), (axis,)) for axis in axes
-    ):
-        known = model_class(ds.attrs["model"]).theory(whole)
-    scalars = {axis: 0 for axis in axes if axis not in ds.dims}
-
-    def squeezed(theory: Theory) -> Theory:
-        return Theory(*(getattr(theory, part.name).isel(scalars, missing_dims="ignore") for part in fields(theory)))
-
-    return {name: squeezed(known.get(name, Theory())) for name in curves_of(ds)}
+    """What the dataset's model says of each curve."""
+    known = from_dataset.theories(ds)
+    return {name: known.get(name, Theory()) for name in curves_of(ds)}
 
 
 def within(ds: xr.Dataset, window: Any) -> xr.Dataset:
@@ -78,8 +77,12 @@ def within(ds: xr.Dataset, window: Any) -> xr.Dataset:
     try:
         low, high = map(float, (0, np.inf) if window is None else window)
     except (TypeError, ValueError):
-        raise InputError(f"window must be the least and the greatest n, as in (64, 256), not {window!r}") from None
+        raise InputError(
+            f"window must be the least and the greatest n, as in (64, 256), not {window!r}"
+        ) from None
     order = np.argsort(n)
     if not len(kept := order[(low <= n[order]) & (n[order] <= high)]):
-        raise InputError(f"window: no n lies between {low:g} and {high:g}; the sizes are {n.tolist()}")
+        raise InputError(
+            f"window: no n lies between {low:g} and {high:g}; the sizes are {n.tolist()}"
+        )
     return ds if np.array_equal(kept, np.arange(len(n))) else ds.isel(n=kept)

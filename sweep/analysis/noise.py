@@ -25,8 +25,12 @@ def with_risk(ds: xr.Dataset, noise: float) -> xr.Dataset:
         risk = risk.where(~tiny, 0.0) + noise * ds.variance
         status = status.where((status != Status.OK) & ~tiny, status_of(ds, "variance"))
     curves["risk"] = curves["bias"] and not noise
-    declared = json.dumps({name: "exponential" if exponential else "power" for name, exponential in curves.items()})
-    return ds.assign(risk=risk.assign_attrs(long_name="excess risk"), risk_status=status).assign_attrs(curves=declared)
+    declared = json.dumps(
+        {name: "exponential" if exponential else "power" for name, exponential in curves.items()}
+    )
+    return ds.assign(
+        risk=risk.assign_attrs(long_name="excess risk"), risk_status=status
+    ).assign_attrs(curves=declared)
 
 
 def risk_theory(bias: Theory, variance: Theory, noise: float, exponential: bool) -> Theory:
@@ -51,7 +55,9 @@ def risk_theory(bias: Theory, variance: Theory, noise: float, exponential: bool)
     )
 
 
-def crossover(n: Array, log_bias: xr.DataArray, log_variance: xr.DataArray, noise: float) -> xr.DataArray:
+def crossover(
+    n: Array, log_bias: xr.DataArray, log_variance: xr.DataArray, noise: float
+) -> xr.DataArray:
     """The n at which σ² · variance overtakes the bias, and the noiseless rate gives way to the noisy one.
 
     Interpolated in log n; NaN if that does not happen within the sizes (Cui et al. 2021).
@@ -61,7 +67,13 @@ def crossover(n: Array, log_bias: xr.DataArray, log_variance: xr.DataArray, nois
         with np.errstate(all="ignore"):
             before, after = gap[..., :-1], gap[..., 1:]
             roots = n[:-1] * (n[1:] / n[:-1]) ** (before / (before - after))
-        return np.fmin.reduce(np.where((before > 0) & (after <= 0), roots, np.nan), axis=-1, initial=np.nan)
+        return np.fmin.reduce(
+            np.where((before > 0) & (after <= 0), roots, np.nan), axis=-1, initial=np.nan
+        )
 
     gap = log_bias - log_variance - (math.log(noise) if noise else -math.inf)
-    return xr.apply_ufunc(first_root, gap, input_core_dims=[["n"]]) if "n" in gap.dims else gap * np.nan
+    return (
+        xr.apply_ufunc(first_root, gap, input_core_dims=[["n"]])
+        if "n" in gap.dims
+        else gap * np.nan
+    )

@@ -32,8 +32,14 @@ def best_ridge(ds: xr.Dataset, noise: float, *, window: Any = None) -> xr.Datase
     def at_best(array: xr.DataArray) -> xr.DataArray:
         return array.broadcast_like(mean).isel({axis: best}).reset_coords(drop=True).where(found)
 
-    out = xr.Dataset({axis: at_best(ds[axis]), "ridge": at_best(ridge_of(ds)), "risk": at_best(mean)}, attrs=ds.attrs)
-    out["on_edge"] = (out.risk.dims, ((best == 0) | (best == ds.sizes[axis] - 1)).transpose(*out.risk.dims).values)
+    out = xr.Dataset(
+        {axis: at_best(ds[axis]), "ridge": at_best(ridge_of(ds)), "risk": at_best(mean)},
+        attrs=ds.attrs,
+    )
+    out["on_edge"] = (
+        out.risk.dims,
+        ((best == 0) | (best == ds.sizes[axis] - 1)).transpose(*out.risk.dims).values,
+    )
     if "n" in out.dims:
         rates = fit(xr.Dataset({"risk": at_best(risk), "ridge": out.ridge}), window=window)
         out = out.assign(rates[["risk_exponent", "risk_low", "risk_high", "ridge_exponent"]])
@@ -41,5 +47,9 @@ def best_ridge(ds: xr.Dataset, noise: float, *, window: Any = None) -> xr.Datase
         b = best_b(ds.a, ds.r).reset_coords(drop=True)
         out = out.assign(ridge_theory=-b, risk_theory=b / (1 + ds.a.reset_coords(drop=True)) - 1)
     return out.assign_coords(
-        {name: array.variable for name, array in ds.coords.items() if not array.dims and name not in out}
+        {
+            name: array.variable
+            for name, array in ds.coords.items()
+            if not array.dims and name not in out
+        }
     )

@@ -53,13 +53,19 @@ def fit_slopes(x: Array, values: Array, status: Array) -> Slopes:
     out.note[out.missing > 0] = "unfinished cells left out"
     out.note[hard.any(axis=1)] = "sizes with unresolved or out-of-range cells left out"
     patterns = np.packbits(np.hstack([used, seeds]), axis=1)
-    _, first, group = np.unique(patterns.view(f"V{patterns.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    _, first, group = np.unique(
+        patterns.view(f"V{patterns.shape[1]}").ravel(), return_index=True, return_inverse=True
+    )
     for index, example in enumerate(first):
         if used[example].any() and seeds[example].any():
             curves = np.flatnonzero(group == index)
-            _fit_group(out, curves, used[example], x, values[np.ix_(curves, used[example], seeds[example])])
+            _fit_group(
+                out, curves, used[example], x, values[np.ix_(curves, used[example], seeds[example])]
+            )
     few = (used.sum(axis=1) < 3) | (out.seeds == 0)
-    out.note[few] = [f"fewer than three values of n{'; ' * bool(note)}{note}" for note in out.note[few]]
+    out.note[few] = [
+        f"fewer than three values of n{'; ' * bool(note)}{note}" for note in out.note[few]
+    ]
     return out
 
 
@@ -69,7 +75,9 @@ def _usable(ok: Array, hard: Array) -> tuple[Array, Array]:
     A size with a hard cell is left out whole: dropping just the hard seeds would bias the mean.
     """
     finished = np.where(hard, 0, ok.sum(axis=2))
-    enough = np.sort(finished, axis=1)[:, -min(3, ok.shape[1]), None]  # what the three fullest sizes all have
+    enough = np.sort(finished, axis=1)[
+        :, -min(3, ok.shape[1]), None
+    ]  # what the three fullest sizes all have
     used = (finished > 0) & (2 * finished >= enough)
     return used, np.array((ok | ~used[..., None]).all(axis=1)) & used.any(axis=1, keepdims=True)
 
@@ -101,13 +109,17 @@ def _fit_group(out: Slopes, curves: Array, used: Array, x: Array, values: Array)
             if (chosen := positive & (median == by_median)).any():
                 # Percentiles cover too little with few seeds; Student's t on the bootstrap's deviation does not.
                 widen = stdtrit(seeds - 1, 0.975) * np.sqrt(seeds / (seeds - 1))
-                out.half_width[curves[chosen]] = widen * _deviation(values[chosen], weights, by_median)
+                out.half_width[curves[chosen]] = widen * _deviation(
+                    values[chosen], weights, by_median
+                )
 
 
 def slope_weights(x: Array, used: Array) -> Array:
     """The w with Σ w y the least-squares slope through the used points, along the last axis."""
     with np.errstate(all="ignore"):
-        centred = used * (x - (used * x).sum(axis=-1, keepdims=True) / used.sum(axis=-1, keepdims=True))
+        centred = used * (
+            x - (used * x).sum(axis=-1, keepdims=True) / used.sum(axis=-1, keepdims=True)
+        )
         return centred / (centred**2).sum(axis=-1, keepdims=True)
 
 
@@ -132,4 +144,7 @@ def _deviation(values: Array, weights: Array, by_median: bool) -> Array:
 def _resamples(seeds: int) -> Iterator[tuple[slice, Array]]:
     rng, step = np.random.default_rng(0), max(1, _ENTRIES // seeds)
     for start in range(0, _RESAMPLES, step):
-        yield slice(start, start + step), rng.integers(seeds, size=(min(step, _RESAMPLES - start), seeds))
+        yield (
+            slice(start, start + step),
+            rng.integers(seeds, size=(min(step, _RESAMPLES - start), seeds)),
+        )

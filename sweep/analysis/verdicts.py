@@ -11,7 +11,13 @@ _LEAST_SEEDS = 4
 
 
 def judge(
-    measured: Slopes, claim: Array, tight: Array, predicted: Array, limit: Array, valid: Array, truncated: Array
+    measured: Slopes,
+    claim: Array,
+    tight: Array,
+    predicted: Array,
+    limit: Array,
+    valid: Array,
+    truncated: Array,
 ) -> Array:
     """A verdict for each curve; the first rule that applies wins.
 
@@ -26,14 +32,20 @@ def judge(
 
     slope, width = measured.slope[:, 0], measured.half_width[:, 0]
     whole, early, late = side(measured.slope.T, 4 / 1.96 * measured.half_width.T + SLACK)
-    excluded = (whole != 0) & np.where(valid, side(limit, SLACK) == whole, (early == whole) & (late == whole))
+    excluded = (whole != 0) & np.where(
+        valid, side(limit, SLACK) == whole, (early == whole) & (late == whole)
+    )
     rules = {
         "truncated": truncated & (excluded | (slope - width > claim + SLACK)),
         "contradicts": excluded,
         "matches": (np.abs(slope - claim) <= width + SLACK) & (width <= 0.25),
         "within_bound": ~tight & (slope + width < claim),
-        "pre_asymptotic": valid & (np.abs(slope - predicted) <= width + SLACK) & (np.abs(limit - claim) <= SLACK),
+        "pre_asymptotic": valid
+        & (np.abs(slope - predicted) <= width + SLACK)
+        & (np.abs(limit - claim) <= SLACK),
     }
     judged = np.isfinite(claim) & np.isfinite(width) & (measured.seeds >= _LEAST_SEEDS)
-    first = np.select([judged & applies for applies in rules.values()], range(len(rules)), len(rules))
+    first = np.select(
+        [judged & applies for applies in rules.values()], range(len(rules)), len(rules)
+    )
     return np.array([*rules, "undetermined"], dtype=object)[first]

@@ -33,7 +33,11 @@ def choice(known: Iterable[str]) -> BeforeValidator:
 
 def number(value: Any) -> float:
     try:
-        parsed = float(value) if isinstance(value, Real | str) and not isinstance(value, bool) else math.nan
+        parsed = (
+            float(value)
+            if isinstance(value, Real | str) and not isinstance(value, bool)
+            else math.nan
+        )
     except (ValueError, OverflowError):
         parsed = math.nan
     if math.isnan(parsed):
@@ -49,19 +53,29 @@ def rounded(value: float) -> float:
 def listed(value: Any) -> list[Any]:
     """One value or several, as a list that is not empty."""
     value = np.asarray(value).tolist() if hasattr(value, "__array__") else value
-    items = value if isinstance(value, list | tuple | range) else list(value) if isinstance(value, set) else [value]
+    items = (
+        value
+        if isinstance(value, list | tuple | range)
+        else list(value)
+        if isinstance(value, set)
+        else [value]
+    )
     if not 0 < len(items) <= MAX_VALUES:
         raise ValueError(f"has {len(items):,} values, but needs from 1 to {MAX_VALUES:,}")
     return list(items)
 
 
-def scalar(low: float, high: float, *, above: bool = False, whole: bool = False) -> Callable[[Any], Any]:
+def scalar(
+    low: float, high: float, *, above: bool = False, whole: bool = False
+) -> Callable[[Any], Any]:
     """A parser of one number in [low, high], or in (low, high] if `above`."""
 
     def parse(value: Any) -> Any:
         x = number(value)
         if x < low or (above and x == low):
-            raise ValueError(f"must be {'greater than' if above else 'at least'} {low:g}, not {x:g}")
+            raise ValueError(
+                f"must be {'greater than' if above else 'at least'} {low:g}, not {x:g}"
+            )
         if x > high:
             raise ValueError(f"must be at most {high:,.12g}, not {x:g}")
         if whole and not rounded(x).is_integer():
@@ -71,7 +85,9 @@ def scalar(low: float, high: float, *, above: bool = False, whole: bool = False)
     return parse
 
 
-def axis(low: float, high: float, *, above: bool = False, whole: bool = False) -> Callable[[Any], tuple[Any, ...]]:
+def axis(
+    low: float, high: float, *, above: bool = False, whole: bool = False
+) -> Callable[[Any], tuple[Any, ...]]:
     """A parser of an axis whose values pass `scalar`. Ranges of whole numbers are rounded."""
     check = scalar(low, high, above=above, whole=whole)
 
@@ -79,7 +95,9 @@ def axis(low: float, high: float, *, above: bool = False, whole: bool = False) -
         values: list[Any] = []
         for item in listed(value):
             values += (
-                (_range(item).round() if whole else _range(item)).tolist() if isinstance(item, Mapping) else [item]
+                (_range(item).round() if whole else _range(item)).tolist()
+                if isinstance(item, Mapping)
+                else [item]
             )
         return tuple(sorted({check(item) for item in listed(values)}))
 
@@ -95,7 +113,9 @@ def _range(table: Mapping[str, Any]) -> Any:
         raise ValueError(f"a range needs {missing[0]!r}, as in {{ from = 1, to = 2, count = 5 }}")
     start, stop, count = (number(table[key]) for key in keys[:3])
     if not (count.is_integer() and 1 <= count <= MAX_VALUES):
-        raise ValueError(f"a range's count must be a whole number from 1 to {MAX_VALUES:,}, not {count:g}")
+        raise ValueError(
+            f"a range's count must be a whole number from 1 to {MAX_VALUES:,}, not {count:g}"
+        )
     if math.isinf(start) or math.isinf(stop):
         raise ValueError(
             "a range must have finite ends; add inf in a list, as in [{ from = 1, to = 2, count = 5 }, inf]"
@@ -127,4 +147,6 @@ Exponents = Annotated[tuple[float, ...], BeforeValidator(axis(0, 1000, above=Tru
 RidgeExponents = Annotated[tuple[float, ...], BeforeValidator(axis(0, math.inf))]
 Ridges = Annotated[tuple[float, ...], BeforeValidator(axis(0, 1e100))]
 Positive = Annotated[float, BeforeValidator(scalar(0, 1e100, above=True))]
-Budget = Annotated[float, BeforeValidator(lambda value: min(scalar(0, math.inf)(value), 1e300))]  # JSON has no inf
+Budget = Annotated[
+    float, BeforeValidator(lambda value: min(scalar(0, math.inf)(value), 1e300))
+]  # JSON has no inf

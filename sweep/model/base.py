@@ -53,7 +53,9 @@ class Cost:
 class Model(BaseModel):
     """A model's fields are its workflow keys."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True
+    )
     conventions: ClassVar[str] = ""
 
     features: Any
@@ -113,7 +115,9 @@ class Ridged(Model):
         given = [name for name in allowed if getattr(self, name) is not None]
         if len(given) != 1:
             found = " and ".join(given) if given else "none"
-            raise ValueError(f"exactly one of {', '.join(allowed)} must name the ridge axis, but found {found}")
+            raise ValueError(
+                f"exactly one of {', '.join(allowed)} must name the ridge axis, but found {found}"
+            )
         return self
 
     @property
@@ -134,7 +138,9 @@ class Ridged(Model):
         return np.exp(log_ridges(POLYNOMIAL, n, *ridge_law(POLYNOMIAL, grid, self.ridge_scale)))
 
 
-def ridge_law(decay: Decay, grid: Mapping[str, Array], scale: float, a: Any = None) -> tuple[Array, Array]:
+def ridge_law(
+    decay: Decay, grid: Mapping[str, Array], scale: float, a: Any = None
+) -> tuple[Array, Array]:
     """b and log_scale of λ = e^(log_scale − b u_n), for the grid's ridge axis. A fixed ridge has b = 0."""
     if "ridge" in grid:
         return np.where(grid["ridge"] > 0, 0.0, np.inf), log(grid["ridge"]) + np.log(scale)
@@ -148,4 +154,6 @@ def log_ridges(decay: Decay, n: Any, b: Array, log_scale: Array) -> Array:
 
 def stream(seed: int, purpose: str, *sizes: int) -> np.random.Generator:
     """Random numbers that depend on these arguments alone."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), *sizes)))
+    return np.random.default_rng(
+        np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), *sizes))
+    )

@@ -79,19 +79,30 @@ def law_theory(ds: xr.Dataset) -> dict[str, Theory]:
         """Stack `one(rule for p, index of a)`, whose results span (first, ridge axis, r) or a prefix of those."""
         shared = cache(one)
         parts = zip(*(zip(*(shared(rule, i) for i in range(len(a)))) for rule in rules))
-        return [xr.DataArray(x, dims=("features", "a", first, axis, "r")[: x.ndim]) for x in map(np.array, parts)]
+        return [
+            xr.DataArray(x, dims=("features", "a", first, axis, "r")[: x.ndim])
+            for x in map(np.array, parts)
+        ]
 
     def curves(formula: Callable[..., tuple[Array, Array]]) -> list[xr.DataArray]:
         return over_grid(
             lambda rule, i: law_curves(
-                decay, a[i], r, log_ridges(decay, n[:, None], b[i], log_scale[i]), n, ranks[rule], formula
+                decay,
+                a[i],
+                r,
+                log_ridges(decay, n[:, None], b[i], log_scale[i]),
+                n,
+                ranks[rule],
+                formula,
             ),
             "n",
         )
 
     def far(rule: str, i: int) -> tuple[Array, ...]:
         # A fixed p above n stands for the over-parameterised limit, which is what Table 1 is about.
-        return ladder(decay, a[i], r, b[i], log_scale[i], float(rule[:-1]) if rule.endswith("n") else np.inf)
+        return ladder(
+            decay, a[i], r, b[i], log_scale[i], float(rule[:-1]) if rule.endswith("n") else np.inf
+        )
 
     def on(dims: tuple[str, ...], values: Any) -> xr.DataArray:
         return xr.DataArray(values, dims=dims)
@@ -99,12 +110,19 @@ def law_theory(ds: xr.Dataset) -> dict[str, Theory]:
     independent = on(("features",), [known[f"independence of {name}"] for name in features])
     strong = on(("a", axis), decay.is_strong(a[:, None], b))
     over, under = (on(("features",), test(p, n).all(axis=1)) for test in (np.greater, np.less))
-    finite, generic_weak = on(("features",), np.isfinite(p).all(axis=1)), ~independent & ~strong & over
-    rates = table_1(decay, independent.values[:, None, None, None], a[:, None, None], b[..., None], r)
+    finite, generic_weak = (
+        on(("features",), np.isfinite(p).all(axis=1)),
+        ~independent & ~strong & over,
+    )
+    rates = table_1(
+        decay, independent.values[:, None, None, None], a[:, None, None], b[..., None], r
+    )
     predicted, (*ladders, ladder_n) = curves(equivalent), over_grid(far, "rung")
     reference = curves(under_parameterised) if under.any() else [xr.DataArray(np.nan)] * 2
 
-    def theory(index: int, claim: xr.DataArray, tight: xr.DataArray, **others: xr.DataArray) -> Theory:
+    def theory(
+        index: int, claim: xr.DataArray, tight: xr.DataArray, **others: xr.DataArray
+    ) -> Theory:
         return Theory(
             claim=claim.where(over),
             tight=tight | under,
@@ -113,7 +131,9 @@ def law_theory(ds: xr.Dataset) -> dict[str, Theory]:
             valid=independent | (strong & over) | under,
             ladder=ladders[index].where(over),
             ladder_n=ladder_n,
-            truncated=generic_weak & finite & (not decay.exponential),  # an exponential tail is negligible
+            truncated=generic_weak
+            & finite
+            & (not decay.exponential),  # an exponential tail is negligible
             **others,
         )
 
@@ -121,5 +141,7 @@ def law_theory(ds: xr.Dataset) -> dict[str, Theory]:
     prior = on(("a", "r"), prior_bias(a[:, None], r)).where(generic_weak & (not decay.exponential))
     return {
         "bias": theory(0, on(dims, rates.bias), on(dims, rates.bias_tight), prior=prior),
-        "variance": theory(1, on(dims[:3], rates.variance[..., 0]), on(dims[:3], rates.variance_tight[..., 0])),
+        "variance": theory(
+            1, on(dims[:3], rates.variance[..., 0]), on(dims[:3], rates.variance_tight[..., 0])
+        ),
     }

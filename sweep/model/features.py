@@ -79,14 +79,18 @@ class Custom(Family):
         with suppress(OSError, TypeError, SyntaxError):  # typed at a prompt, or no plain function
             code = ast.parse(textwrap.dedent(inspect.getsource(self.function))).body[0]
             if isinstance(code, ast.FunctionDef):
-                prints[f"code of {name}"] = hashlib.sha256(ast.unparse(code).encode()).hexdigest()[:16]
+                prints[f"code of {name}"] = hashlib.sha256(ast.unparse(code).encode()).hexdigest()[
+                    :16
+                ]
         small = 8, min(shapes[0][1], 32)
         for n, p in [small, *(shape for shape in shapes if np.prod(shape) <= 2**24)]:
             try:
                 first, second = (self._digest(n, p) for _ in range(2))
             except Exception as error:
                 if isinstance(error, InputError | TypeError) and (n, p) != small:
-                    raise ValueError(f"features: {name}(rng, n={n}, p={p}) is no design: {error}") from None
+                    raise ValueError(
+                        f"features: {name}(rng, n={n}, p={p}) is no design: {error}"
+                    ) from None
                 continue  # any other trouble is a task's failure, and is recorded there
             if first != second:
                 raise ValueError(
@@ -115,12 +119,16 @@ def families(value: Any) -> dict[str, Family]:
     found: dict[str, Family] = {}
     for item in listed(value):
         if isinstance(item, Mapping) and item and all(map(callable, item.values())):
-            named: dict[str, Family] = {str(name): Custom(function) for name, function in item.items()}
+            named: dict[str, Family] = {
+                str(name): Custom(function) for name, function in item.items()
+            }
         elif callable(item):
             named = {getattr(item, "__name__", "custom").strip("<>"): Custom(item)}
         else:
             named = {(name := choose(item, FAMILIES)): FAMILIES[name]}
         for name, family in named.items():
             if found.setdefault(name, family) is not family:
-                raise ValueError(f"two families are called {name!r}; name them, as in {{'first': f, 'second': g}}")
+                raise ValueError(
+                    f"two families are called {name!r}; name them, as in {{'first': f, 'second': g}}"
+                )
     return found

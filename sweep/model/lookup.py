@@ -22,9 +22,14 @@ if TYPE_CHECKING:
 
 def design(features: Any, n: int, p: int | str, seed: int) -> Array:
     """The whitened features, (n, p), that a sweep draws for this sample. `features` is a name or a function."""
-    model = parse(Spectral, {"features": [features], "n": [n], "p": p, "seeds": [seed], "a": 1, "b": 1, "r": 1})
+    model = parse(
+        Spectral,
+        {"features": [features], "n": [n], "p": p, "seeds": [seed], "a": 1, "b": 1, "r": 1},
+    )
     if model.p == "inf":
-        raise InputError("p: a design needs a finite p; `sweep.problem` gives arrays for a cell of infinite rank")
+        raise InputError(
+            "p: a design needs a finite p; `sweep.problem` gives arrays for a cell of infinite rank"
+        )
     return model.design(next(iter(model.features)), model.n[0], model.seeds[0])
 
 
@@ -35,7 +40,9 @@ def problem(cell: "xr.Dataset", features: Any = None) -> Problem:
     features: the function, if the sweep drew its features with one.
     """
     if cell.attrs.get("model") not in MODELS:
-        raise InputError("problem takes one cell of a whole dataset from `sweep.run`, as in ds.sel(n=64, seed=0, ...)")
+        raise InputError(
+            "problem takes one cell of a whole dataset from `sweep.run`, as in ds.sel(n=64, seed=0, ...)"
+        )
     kind, known = model_class(cell.attrs["model"]), json.loads(cell.attrs["settings"])
     if not issubclass(kind, Linear):
         raise InputError(f"a cell of the {cell.attrs['model']} model has no design and spectrum")
@@ -57,11 +64,16 @@ def problem(cell: "xr.Dataset", features: Any = None) -> Problem:
 
 def rates(decay: str, features: str, a: Any, b: Any, r: Any) -> Rates:
     """Table 1 as printed. `features` is a family, "independent" or "generic"; a, b and r broadcast."""
-    kinds = {name: family.independent for name, family in FAMILIES.items()} | {"independent": True, "generic": False}
+    kinds = {name: family.independent for name, family in FAMILIES.items()} | {
+        "independent": True,
+        "generic": False,
+    }
     try:
         law, independent = DECAYS[choose(decay, DECAYS)], kinds[choose(features, kinds)]
     except ValueError as error:
         raise InputError(str(error)) from None
-    if not (np.all(np.greater(a, 0)) and np.all(np.greater(r, 0)) and np.all(np.greater_equal(b, 0))):
+    if not (
+        np.all(np.greater(a, 0)) and np.all(np.greater(r, 0)) and np.all(np.greater_equal(b, 0))
+    ):
         raise InputError("a and r must be positive, and b must not be negative")
     return table_1(law, independent, a, b, r)

@@ -11,14 +11,22 @@ from sweep.model.axes import suggestion
 Checked = TypeVar("Checked", bound=BaseModel)
 
 
-def parse(kind: type[Checked], table: Mapping[str, Any], also: Iterable[str] = (), where: str = "") -> Checked:
+def parse(
+    kind: type[Checked], table: Mapping[str, Any], also: Iterable[str] = (), where: str = ""
+) -> Checked:
     """also: keys that are read elsewhere, to suggest for a misspelt one. where: a prefix for messages."""
     for key in table:
         if key not in kind.model_fields:
-            raise InputError(f"{where}{key}: unknown key; {suggestion(key, [*kind.model_fields, *also])}")
+            raise InputError(
+                f"{where}{key}: unknown key; {suggestion(key, [*kind.model_fields, *also])}"
+            )
     try:
         return kind(**table)
     except ValidationError as error:
         first = error.errors()[0]
-        message = "is required" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
+        message = (
+            "is required"
+            if first["type"] == "missing"
+            else first["msg"].removeprefix("Value error, ")
+        )
         raise InputError(where + ": ".join([*map(str, first["loc"][:1]), message])) from None

@@ -20,7 +20,9 @@ def _checked(store: Store, say: Callable[[str], None]) -> Tally:
     counts = tally(store, store.axes)
     for name, by_status in counts.cells.items():
         if missing := [
-            f"{count:,} {status}" for status, count in by_status.items() if count and status != Status.OK.name.lower()
+            f"{count:,} {status}"
+            for status, count in by_status.items()
+            if count and status != Status.OK.name.lower()
         ]:
             say(f"Missing from {name}: {', '.join(missing)}")
     return counts
@@ -71,8 +73,12 @@ def plot(
             else "exponents"
         )
         words = [name, x or "n", y or "", *(f"{axis}_{value}" for axis, value in chosen.items())]
-        file = "".join(mark for mark in "-".join(filter(None, words)) if mark.isalnum() or mark in "._-")
-        spec = FigureSpec(name=file.lstrip(".-")[:100], kind=kind, variable=(name,), x=x, y=y, select=chosen)
+        file = "".join(
+            mark for mark in "-".join(filter(None, words)) if mark.isalnum() or mark in "._-"
+        )
+        spec = FigureSpec(
+            name=file.lstrip(".-")[:100], kind=kind, variable=(name,), x=x, y=y, select=chosen
+        )
         say(f"Wrote {folder.path / 'figures' / draw(folder, ds, spec, report, suffix).file}")
 
     reading(folder, read)

@@ -58,9 +58,15 @@ def run(
     checked, venue = load(workflow, keys), Venue(workers, scheduler, client)
     returned = 9 * Work(checked.model, None, []).total_cells * (1 if out else 2)
     require_memory(returned, free_memory(returned), "the returned dataset, unlike `sweep run`,")
-    with completed(checked, None if out is None else Folder(out), venue, plots, _warn_of_damage) as (store, counts):
+    with completed(
+        checked, None if out is None else Folder(out), venue, plots, _warn_of_damage
+    ) as (store, counts):
         for reason, samples in counts.failures.items():
-            warnings.warn(f"{len(samples)} sample(s) failed and hold NaN: {reason}", RuntimeWarning, stacklevel=2)
+            warnings.warn(
+                f"{len(samples)} sample(s) failed and hold NaN: {reason}",
+                RuntimeWarning,
+                stacklevel=2,
+            )
         return store.dataset(checked.model.axes()).load()
 
 
@@ -69,7 +75,9 @@ def _warn_of_damage(line: str) -> None:
         warnings.warn(line, RuntimeWarning, stacklevel=6)
 
 
-def survey(workflow: Workflow, folder: Folder | None, venue: Venue, *, repair: bool = False) -> Survey:
+def survey(
+    workflow: Workflow, folder: Folder | None, venue: Venue, *, repair: bool = False
+) -> Survey:
     """Reads only, unless asked to repair."""
     place = folder.current() if folder else None
     store = Store(place) if place else None
@@ -81,7 +89,9 @@ def survey(workflow: Workflow, folder: Folder | None, venue: Venue, *, repair: b
     redo = [Status.PENDING, Status.FAILED, *([Status.UNRESOLVED] if raised else [])]
     work = Work(workflow.model, store, redo, frozenset([] if repair else damaged))
     queue = workflow.queue if venue == Venue() else None
-    return Survey(store, damaged, redo, *best_plan(work, venue.workers, queue=queue, remote=venue.remote))
+    return Survey(
+        store, damaged, redo, *best_plan(work, venue.workers, queue=queue, remote=venue.remote)
+    )
 
 
 @contextmanager
@@ -104,7 +114,13 @@ def completed(
             counts = _settle(store, workflow, found)
             if folder:
                 outputs.write(
-                    folder, store, workflow.model.axes(), counts, plots=plots, fresh=not found.plan.jobs, say=say
+                    folder,
+                    store,
+                    workflow.model.axes(),
+                    counts,
+                    plots=plots,
+                    fresh=not found.plan.jobs,
+                    say=say,
                 )
             yield store, counts
     except OSError as error:
@@ -115,20 +131,30 @@ def _require_disk(found: Survey, folder: Folder) -> None:
     path = folder.path.resolve()
     free = shutil.disk_usage(next(filter(Path.exists, [path, *path.parents]))).free
     if found.plan.disk > free:
-        raise RunError(f"the store needs about {size(found.plan.disk)} of disk, and {size(free)} is free at {path}")
+        raise RunError(
+            f"the store needs about {size(found.plan.disk)} of disk, and {size(free)} is free at {path}"
+        )
 
 
 def _compute(
-    workflow: Workflow, folder: Folder | None, venue: Venue, found: Survey, say: Callable[[str], None]
+    workflow: Workflow,
+    folder: Folder | None,
+    venue: Venue,
+    found: Survey,
+    say: Callable[[str], None],
 ) -> Store:
     plan, model = found.plan, workflow.model
-    say(f"{plan.cells:,} cells: {plan.cells - plan.new_cells:,} reused, {plan.new_cells:,} to compute")
+    say(
+        f"{plan.cells:,} cells: {plan.cells - plan.new_cells:,} reused, {plan.new_cells:,} to compute"
+    )
     with venue.outcomes(model, workflow.queue, found.work.jobs(), plan) as stream:
         store = grow.prepared(folder, found.store, workflow, found.damaged)
         if not plan.jobs:
             return store
         # The attribute is the least budget under which any cell may have been left unresolved.
-        store.update({"precision_budget": min(model.precision_budget, store.attrs["precision_budget"])})
+        store.update(
+            {"precision_budget": min(model.precision_budget, store.attrs["precision_budget"])}
+        )
         if folder:
             outputs.forget(folder)
         writer = Writer(store, found.redo)

@@ -14,7 +14,9 @@ def master_bounds(bounds: Bounds, exact: Risk, *, ax: Any = None) -> Figure:
     figure, ((axes,),) = canvas(ax)
     for name, colour in ("bias", "C0"), ("variance", "C1"):
         bound = getattr(bounds, name)
-        axes.plot(bounds.k, bound, "o-", color=colour, markevery=[bound.argmin()], label=f"{name} bound")
+        axes.plot(
+            bounds.k, bound, "o-", color=colour, markevery=[bound.argmin()], label=f"{name} bound"
+        )
         axes.axhline(getattr(exact, name), color=colour, linestyle="--", label=f"exact {name}")
     axes.set(xscale="log", yscale="log", xlabel="$k$")
     axes.legend(fontsize="x-small")

@@ -12,7 +12,10 @@ from matplotlib.figure import Figure
 from sweep.errors import InputError
 from sweep.model.axes import suggestion
 
-_SYMBOLS = {name: f"${name}$" for name in "abknrs"} | {"b_ratio": r"$b/b_\mathrm{crit}$", "ridge": r"$\lambda$"}
+_SYMBOLS = {name: f"${name}$" for name in "abknrs"} | {
+    "b_ratio": r"$b/b_\mathrm{crit}$",
+    "ridge": r"$\lambda$",
+}
 _MOST_LINES = 8
 
 
@@ -24,7 +27,9 @@ class Sheet(Figure):
         return image.getvalue()
 
 
-def canvas(ax: Any, rows: int = 1, columns: int = 1, size: tuple[float, float] = (4.4, 3.5)) -> tuple[Any, Any]:
+def canvas(
+    ax: Any, rows: int = 1, columns: int = 1, size: tuple[float, float] = (4.4, 3.5)
+) -> tuple[Any, Any]:
     """The figure and a (rows, columns) array of axes: the user's, or new ones of `size` inches each."""
     if ax is None:
         figure = Sheet(figsize=(size[0] * columns, size[1] * rows + 0.3), layout="constrained")
@@ -47,7 +52,13 @@ def symbol(name: str) -> str:
 
 
 def show(value: Any) -> str:
-    return plain(value) if isinstance(value, str) else r"$\infty$" if value == np.inf else f"{value:.4g}"
+    return (
+        plain(value)
+        if isinstance(value, str)
+        else r"$\infty$"
+        if value == np.inf
+        else f"{value:.4g}"
+    )
 
 
 def label(name: str, value: Any) -> str:
@@ -56,7 +67,11 @@ def label(name: str, value: Any) -> str:
 
 def title(data: xr.Dataset | xr.DataArray) -> str:
     """The values that a slice holds fixed."""
-    fixed = [name for name in ("features", "a", "b_ratio", "b", "r", "s", "target") if name in data.coords]
+    fixed = [
+        name
+        for name in ("features", "a", "b_ratio", "b", "r", "s", "target")
+        if name in data.coords
+    ]
     fixed += [str(name) for name in data.coords if name not in (*fixed, "independent", "p", "seed")]
     return ", ".join(label(name, data[name].item()) for name in fixed if not data[name].dims)
 
@@ -74,7 +89,11 @@ def lines(data: xr.Dataset, hue: str | None) -> Iterator[tuple[xr.Dataset, str, 
     picks = np.unique(np.linspace(0, data.sizes[hue] - 1, _MOST_LINES).round().astype(int))
     for i, pick in enumerate(picks):
         value = data[hue][pick].item()
-        colour = f"C{i}" if isinstance(value, str) else colormaps["viridis"](0.85 * i / max(len(picks) - 1, 1))
+        colour = (
+            f"C{i}"
+            if isinstance(value, str)
+            else colormaps["viridis"](0.85 * i / max(len(picks) - 1, 1))
+        )
         yield data.isel({hue: pick}), label(hue, value), colour
 
 

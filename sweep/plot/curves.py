@@ -7,7 +7,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter, NullLocator, StrMethodFormatter
+from matplotlib.ticker import (
+    AutoLocator,
+    LogLocator,
+    NullFormatter,
+    NullLocator,
+    StrMethodFormatter,
+)
 
 from sweep.analysis.dataset import curves_of, status_of
 from sweep.analysis.fit import fit
@@ -19,7 +25,11 @@ from sweep.plot.canvas import canvas, legend, lines, plain, require, symbol, tit
 from sweep.plot.slices import only, select, unused
 
 _STYLES = ["o-", "s-", "^-", "d-"]
-_GUIDES: dict[str, Any] = {"slope in theory": "--", "deterministic equivalent": ":", "Proposition F.2": "-."}
+_GUIDES: dict[str, Any] = {
+    "slope in theory": "--",
+    "deterministic equivalent": ":",
+    "Proposition F.2": "-.",
+}
 
 
 def learning_curves(
@@ -41,7 +51,11 @@ def learning_curves(
     names = [variable] if isinstance(variable, str) else list(variable)
     curves_of(ds)
     for name in names:
-        require("variable", name, [*(key for key in ds if ds[key].dtype.kind == "f"), *["risk"] * (noise is not None)])
+        require(
+            "variable",
+            name,
+            [*(key for key in ds if ds[key].dtype.kind == "f"), *["risk"] * (noise is not None)],
+        )
     dims = ds["bias" if names[0] == "risk" else names[0]].dims
     require("x", x, dims)
     if hue not in (None, "features"):
@@ -50,7 +64,11 @@ def learning_curves(
     ds = select(ds, chosen, (x, hue or x, "seed")).compute()
     noise = noise if "risk" in names else None
     fitted = x == "n" and (noise is not None or set(names) & set(curves_of(ds)))
-    fits = fit(only(ds, names) if noise is None else ds, window=window, noise=noise) if fitted else xr.Dataset()
+    fits = (
+        fit(only(ds, names) if noise is None else ds, window=window, noise=noise)
+        if fitted
+        else xr.Dataset()
+    )
     ds = ds if noise is None else with_risk(ds, noise)
     if alone := hue in ds.dims and ds.sizes[hue] == 1:
         ds, fits = ds.squeeze(hue), fits.squeeze(hue) if hue in fits.dims else fits
@@ -58,20 +76,29 @@ def learning_curves(
     entries: dict[str, Any] = {}
     guides: dict[str, Any] = {}
     for part, text, colour in lines(ds, hue if hue in dims and not alone else None):
-        found = fits.sel({hue: part[hue].item()}) if hue in fits.dims and hue not in part.dims else fits
+        found = (
+            fits.sel({hue: part[hue].item()}) if hue in fits.dims and hue not in part.dims else fits
+        )
         for name, style in zip(names, _STYLES):
             values = part[name].where(status_of(part, name) == 1)
             words = [text, plain(name) if len(names) > 1 else ""]
             median = f"{name}_statistic" in found and found[f"{name}_statistic"].item() == "median"
-            handle = _band(axes, values, x, median, style, colour if text else f"C{names.index(name)}")
-            if f"{name}_exponent" in found and np.isfinite(exponent := found[f"{name}_exponent"].item()):
+            handle = _band(
+                axes, values, x, median, style, colour if text else f"C{names.index(name)}"
+            )
+            if f"{name}_exponent" in found and np.isfinite(
+                exponent := found[f"{name}_exponent"].item()
+            ):
                 words.append(f"{'median ' * median}slope {exponent:.3g}".replace("-", "−"))
             if f"{name}_exponent" in found and name == names[0]:
                 guides |= _theory(axes, found, name, curves_of(ds)[name], colour)
             entries[", ".join(word for word in words if word)] = handle
     shown = ds[names[0]]
     _scales(axes, ds[x].values, x == "n" and curves_of(ds).get(names[0], False))
-    axes.set(xlabel=symbol(x), ylabel=plain(shown.attrs.get("long_name", names[0])) if len(names) == 1 else None)
+    axes.set(
+        xlabel=symbol(x),
+        ylabel=plain(shown.attrs.get("long_name", names[0])) if len(names) == 1 else None,
+    )
     axes.set_title(title(shown.drop_vars(idle, errors="ignore")), fontsize="medium")
     legend(axes, entries | guides)
     if missing := int((status_of(ds, names[0]) != 1).sum()):
@@ -89,28 +116,51 @@ def learning_curves(
 
 
 def _band(ax: Any, values: xr.DataArray, x: str, median: bool, style: str, colour: Any) -> Any:
-    rows = [row[~np.isnan(row)] for row in values.transpose(x, ...).values.reshape(values.sizes[x], -1)]
+    rows = [
+        row[~np.isnan(row)] for row in values.transpose(x, ...).values.reshape(values.sizes[x], -1)
+    ]
     summary = [
-        (*np.quantile(row, [0.1, 0.9]), np.median(row) if median else row.mean()) if len(row) else [0] * 3
+        (*np.quantile(row, [0.1, 0.9]), np.median(row) if median else row.mean())
+        if len(row)
+        else [0] * 3
         for row in rows
     ]
     low, high, centre = np.where(np.array(summary) > 0, summary, np.nan).T
     ax.fill_between(values[x].values, low, high, color=colour, alpha=0.15, linewidth=0)
-    return ax.plot(values[x].values, centre, style, color=colour, markersize=3.5 * (len(rows) < 40), linewidth=1.2)[0]
+    return ax.plot(
+        values[x].values,
+        centre,
+        style,
+        color=colour,
+        markersize=3.5 * (len(rows) < 40),
+        linewidth=1.2,
+    )[0]
 
 
 def _theory(ax: Any, fits: xr.Dataset, name: str, exponential: bool, colour: Any) -> dict[str, Any]:
     """What theory says of one curve. A slope has no constant: Θ goes through the last point, O the first."""
-    n, curve, reference = fits.n.values, fits[f"{name}_curve"].values, fits[f"{name}_reference"].values
+    n, curve, reference = (
+        fits.n.values,
+        fits[f"{name}_curve"].values,
+        fits[f"{name}_reference"].values,
+    )
     x, slope = n if exponential else np.log(n), np.full(len(n), np.nan)
     if (curve > 0).any() and np.isnan(reference).all():
         at = np.flatnonzero(curve > 0)[0 if fits[f"{name}_claim"].item() == "O" else -1]
-        slope = np.exp(np.minimum(np.log(curve[at]) + fits[f"{name}_theory"].item() * (x - x[at]), 700))
+        slope = np.exp(
+            np.minimum(np.log(curve[at]) + fits[f"{name}_theory"].item() * (x - x[at]), 700)
+        )
     drawn = {}
-    for (text, style), y in zip(_GUIDES.items(), (slope, fits[f"{name}_equivalent"].values, reference)):
+    for (text, style), y in zip(
+        _GUIDES.items(), (slope, fits[f"{name}_equivalent"].values, reference)
+    ):
         if (shown := (y > 0) & (y < np.inf)).any():
-            line = Line2D(n, np.where(shown, y, np.nan), linestyle=style, color=colour, linewidth=1.0)
-            (ax.add_artist if y is slope else ax.add_line)(line)  # a loose bound must not stretch the axes
+            line = Line2D(
+                n, np.where(shown, y, np.nan), linestyle=style, color=colour, linewidth=1.0
+            )
+            (ax.add_artist if y is slope else ax.add_line)(
+                line
+            )  # a loose bound must not stretch the axes
             drawn[text] = Line2D([], [], linestyle=style, color="0.3", linewidth=1.0)
     return drawn
 
@@ -148,14 +198,20 @@ def ridge_curves(ds: xr.Dataset, noise: float | None, *, ax: Any = None, **chose
     entries = {}
     for part, text, colour in lines(noisy, "n"):
         ridge = ridge_of(part)
-        entries[text] = axes.plot(ridge.where(ridge > 0), part.risk.mean("seed", skipna=False), color=colour)[0]
+        entries[text] = axes.plot(
+            ridge.where(ridge > 0), part.risk.mean("seed", skipna=False), color=colour
+        )[0]
     text = "best"
     if "ridge_exponent" in best and best.ridge_exponent.notnull():
         rates = [f"n^{{{best[name].item():.2f}}}" for name in ("ridge_exponent", "risk_exponent")]
         text += rf": $\lambda \propto {rates[0]}$, risk $\propto {rates[1]}$"
-    entries[text] = axes.plot(best.ridge.where(best.ridge > 0), best.risk, "ko-", markersize=4, linewidth=0.8)[0]
+    entries[text] = axes.plot(
+        best.ridge.where(best.ridge > 0), best.risk, "ko-", markersize=4, linewidth=0.8
+    )[0]
     if "risk_theory" in best:
-        text = f"paper: $n^{{{best.ridge_theory.item():.2f}}}$, $n^{{{best.risk_theory.item():.2f}}}$"
+        text = (
+            f"paper: $n^{{{best.ridge_theory.item():.2f}}}$, $n^{{{best.risk_theory.item():.2f}}}$"
+        )
         entries[text] = Line2D([], [], linestyle="")
     if (best.ridge > 0).any():
         axes.set(xscale="log", yscale="log")

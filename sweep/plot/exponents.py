@@ -31,21 +31,29 @@ def exponents(
     hue = None if hue == x else hue
     fits = fitted_slice(data, variable, (x, hue or x), chosen, window=window, noise=noise)
     require("x", x, fits.exponent.dims)
-    table = xr.Dataset({"slope": fits.exponent, "width": fits.high - fits.exponent, "theory": fits.theory})
+    table = xr.Dataset(
+        {"slope": fits.exponent, "width": fits.high - fits.exponent, "theory": fits.theory}
+    )
     if minus is not None:
         base = select(table, {hue or "features": minus}, (x,)).reset_coords(drop=True)
         others = table.drop_sel({hue: minus}, errors="ignore")
         # Kinds of features are drawn independently, so their errors add in squares.
         width = (others.width**2 + base.width**2) ** 0.5
-        table = others.assign(slope=others.slope - base.slope, width=width, theory=others.theory * np.nan)
+        table = others.assign(
+            slope=others.slope - base.slope, width=width, theory=others.theory * np.nan
+        )
     figure, ((axes,),) = canvas(ax)
     place, entries = Placement.of(x, fits[x].values), {}
     joined = "-" if place.regular.any() else ""
     for part, text, colour in lines(table, hue):
         style = {"color": colour, "markersize": 3.5, "linewidth": 1.1, "capsize": 2}
-        entries[text or "measured"] = axes.errorbar(place.centres, part.slope, part.width, fmt=f"o{joined}", **style)
+        entries[text or "measured"] = axes.errorbar(
+            place.centres, part.slope, part.width, fmt=f"o{joined}", **style
+        )
         guide: dict[str, Any] = (
-            {"linestyle": "--", "linewidth": 1.0} if joined else {"linestyle": "", "marker": "_", "markersize": 18}
+            {"linestyle": "--", "linewidth": 1.0}
+            if joined
+            else {"linestyle": "", "marker": "_", "markersize": 18}
         )
         axes.plot(place.centres, part.theory, color=colour, **guide)
     if table.theory.notnull().any():

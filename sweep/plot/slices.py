@@ -19,15 +19,23 @@ def fitted_slice(
     data: xr.Dataset, variable: str, free: Sequence[str], chosen: Mapping[str, Any], **options: Any
 ) -> xr.Dataset:
     """One curve's exponent, high, theory, prior and verdict. A result is fitted only on the slice."""
-    if fitted := [str(name).removesuffix("_exponent") for name in data if str(name).endswith("_exponent")]:
+    if fitted := [
+        str(name).removesuffix("_exponent") for name in data if str(name).endswith("_exponent")
+    ]:
         require("variable", variable, fitted)
     elif "exponent" in data:
         return data
     else:
-        require("variable", variable, [*curves_of(data), *["risk"] * (options.get("noise") is not None)])
+        require(
+            "variable", variable, [*curves_of(data), *["risk"] * (options.get("noise") is not None)]
+        )
     name = f"{variable}_exponent" if fitted else variable
     for axis in set(free) - {"features"}:
-        require("axis", axis, [dim for dim in data.get(name, data).dims if dim not in ("n", "seed", "mode")])
+        require(
+            "axis",
+            axis,
+            [dim for dim in data.get(name, data).dims if dim not in ("n", "seed", "mode")],
+        )
     idle = unused(data, name)
     data = select(data, chosen, (*free, "n", "seed"))
     if not fitted and variable == "risk":
@@ -53,7 +61,10 @@ def select(data: xr.Dataset, chosen: Mapping[str, Any], free: Sequence[str]) -> 
     """Take the chosen values, and the middle one of each other axis that is not free."""
     for name, wanted in chosen.items():
         require("select", name, list(data.dims))
-        found = [_index(data[name].values, name, value) for value in np.atleast_1d(np.array(wanted, dtype=object))]
+        found = [
+            _index(data[name].values, name, value)
+            for value in np.atleast_1d(np.array(wanted, dtype=object))
+        ]
         if len(found) > 1 and name not in free:
             raise InputError(f"select: this figure shows one value of {name}, not {len(found)}")
         data = data.isel({name: sorted(found) if name in free else found[0]})
@@ -66,5 +77,7 @@ def _index(values: Any, name: str, wanted: Any) -> int:
             return int(np.flatnonzero(np.isclose(values, number(wanted), rtol=1e-4, atol=0))[0])
         return [str(value).lower() for value in values].index(str(wanted).lower())
     except (IndexError, ValueError):
-        listing = ", ".join(f"{value:.6g}" if values.dtype.kind in "iuf" else str(value) for value in values[:40])
+        listing = ", ".join(
+            f"{value:.6g}" if values.dtype.kind in "iuf" else str(value) for value in values[:40]
+        )
         raise InputError(f"select: {name} has no value {wanted}; it has {listing}") from None

@@ -12,7 +12,14 @@ from sweep.solver.escalate import solve
 from sweep.solver.problem import Family
 
 
-def risk(design: Any, eigenvalues: Any, target: Any, ridge: Any, *, precision_budget: float = DEFAULT_BUDGET) -> Risk:
+def risk(
+    design: Any,
+    eigenvalues: Any,
+    target: Any,
+    ridge: Any,
+    *,
+    precision_budget: float = DEFAULT_BUDGET,
+) -> Risk:
     """Exact bias and variance of ridge regression on one sample (Definition 2.1), to six digits or else NaN.
 
     design: whitened features Z, (n, p). eigenvalues: (p,), in any order, zeros allowed.
@@ -25,7 +32,9 @@ def risk(design: Any, eigenvalues: Any, target: Any, ridge: Any, *, precision_bu
     eigenvalues = real_array("eigenvalues", eigenvalues, ndim=1, signed=False)
     target, ridge = real_array("target", target), real_array("ridge", ridge, signed=False)
     same_modes(design=design, eigenvalues=eigenvalues, target=target)
-    cells = solve_arrays(design, eigenvalues, target.reshape(-1, len(eigenvalues)), ridge.ravel(), precision_budget)
+    cells = solve_arrays(
+        design, eigenvalues, target.reshape(-1, len(eigenvalues)), ridge.ravel(), precision_budget
+    )
     return Risk.of(*cells, ridge.shape, target.shape[:-1])
 
 
@@ -37,12 +46,20 @@ def solve_arrays(
     eigenvalues, targets = eigenvalues[modes], targets[:, modes]
     ordered = np.asfortranarray(design.T[modes].T)
     if not ordered.any():  # nothing is observed, so the regressor is zero
-        power = np.logaddexp.reduce(2 * log(np.abs(targets)) + log(eigenvalues), axis=1, initial=-np.inf)
-        return Cells.from_logs(np.tile(power, (1, len(ridges), 1))), Cells.of(np.zeros((1, len(ridges))))
+        power = np.logaddexp.reduce(
+            2 * log(np.abs(targets)) + log(eigenvalues), axis=1, initial=-np.inf
+        )
+        return Cells.from_logs(np.tile(power, (1, len(ridges), 1))), Cells.of(
+            np.zeros((1, len(ridges)))
+        )
     basis = cache(lambda: ball.independent_columns(design[:, modes]))
 
     def exact(_: int) -> ball.Exact:
-        return ball.finite_rank(ball.balls(design[:, modes]), basis(), *map(ball.balls, (eigenvalues, targets, ridges)))
+        return ball.finite_rank(
+            ball.balls(design[:, modes]), basis(), *map(ball.balls, (eigenvalues, targets, ridges))
+        )
 
-    family = Family(log(eigenvalues)[None], log(np.abs(targets)), np.sign(targets), log(ridges)[None])
+    family = Family(
+        log(eigenvalues)[None], log(np.abs(targets)), np.sign(targets), log(ridges)[None]
+    )
     return solve(ordered, family, exact, budget)

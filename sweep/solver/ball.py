@@ -58,10 +58,14 @@ def independent_columns(design: Array) -> Array:
     echelon, rank = nmod_mat(n, p, [x * inverses[d] % _PRIME for x, d in ratios], _PRIME).rref()
     if rank < min(n, p):
         echelon, rank = fmpq_mat(n, p, [fmpq(*ratio) for ratio in ratios]).rref()
-    return np.array([next(k for k in range(i, p) if echelon[i, k] != 0) for i in range(rank)], dtype=int)
+    return np.array(
+        [next(k for k in range(i, p) if echelon[i, k] != 0) for i in range(rank)], dtype=int
+    )
 
 
-def finite_rank(design: Array, basis: Array, eigenvalues: Array, targets: Array, ridges: Array) -> Exact:
+def finite_rank(
+    design: Array, basis: Array, eigenvalues: Array, targets: Array, ridges: Array
+) -> Exact:
     """The problem for arrays of balls: design (n, p), eigenvalues (p,), targets θ (R, p) and ridges (B,).
 
     basis: the indices of a basis of the design's column space.
@@ -129,10 +133,16 @@ def _solve(problem: Exact, ridge: Any) -> Estimate:
     n, span = problem.gram.nrows(), problem.span
     shifted = problem.gram + arb_mat(n, n, n * ridge)
     # Labels lie in the column space. Inverting there gives the minimum-norm limit of a singular Gram.
-    gain = inverse(shifted) if span is None else span * inverse(span.transpose() * shifted * span) * span.transpose()
+    gain = (
+        inverse(shifted)
+        if span is None
+        else span * inverse(span.transpose() * shifted * span) * span.transpose()
+    )
     variance = (entries(problem.second * gain) * entries(gain)).sum()
     alpha = gain * problem.labels
-    bias = (entries(alpha) * entries(problem.second * alpha - 2 * problem.cross)).sum(axis=0) + problem.power
+    bias = (entries(alpha) * entries(problem.second * alpha - 2 * problem.cross)).sum(
+        axis=0
+    ) + problem.power
     if problem.complete and ridge.is_zero():
         bias[:] = arb(0)
     logs, errors = np.array([log_and_error(ball) for ball in (*bias, variance)]).T

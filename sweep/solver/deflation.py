@@ -28,7 +28,10 @@ class Deflated:
     def add_tail(self, i: int, tail: Moments, unit: float, scale: Array) -> None:
         """Add the modes past the triangle to spectrum i. Their λ are in units of `unit`, their c of `scale` (R,)."""
         beta, power = self.beta[i], scale**2 * tail.power
-        cross, second = unit * scale[:, None] * tail.cross, symmetric_times(tail.second, beta, unit**2)
+        cross, second = (
+            unit * scale[:, None] * tail.cross,
+            symmetric_times(tail.second, beta, unit**2),
+        )
         self.labels[i] += scale[:, None] * tail.labels - symmetric_times(tail.gram, beta, unit)
         self.cross[i] += cross - second
         self.power[i] += power + dot(beta, second - 2 * cross)
@@ -44,11 +47,15 @@ def deflate(sample: Sample, c: Array, eigenvalues: Array, ridge: Array) -> Defla
     the cancellation. β grows as W[:h, :h] becomes ill-conditioned, so h minimises the size of what is left.
     """
     m, triangle, head = sample.m, sample.triangle, eigenvalues[:, None, :-1]
-    beta = blas.dtrsm(1.0, triangle, (c / head).reshape(-1, m).T, lower=True, overwrite_b=True).T.reshape(c.shape)
+    beta = blas.dtrsm(
+        1.0, triangle, (c / head).reshape(-1, m).T, lower=True, overwrite_b=True
+    ).T.reshape(c.shape)
     sizes, left = np.zeros((2, *c.shape[:2], m + 1))
     np.cumsum(beta**2, axis=2, out=sizes[..., 1:])
     np.cumsum(c[..., ::-1] ** 2, axis=2, out=left[..., -2::-1])
-    sizes = np.fmin(sizes * (sample.n * (eigenvalues + ridge[:, None]) ** 2)[:, None] + left, np.inf)
+    sizes = np.fmin(
+        sizes * (sample.n * (eigenvalues + ridge[:, None]) ** 2)[:, None] + left, np.inf
+    )
     moved = np.arange(m) < sizes.argmin(axis=2)[..., None]
     beta = np.where(moved, beta, 0.0)
     c = np.where(moved, 0.0, c - head * triangle_times(triangle, beta))

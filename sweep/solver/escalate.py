@@ -43,13 +43,22 @@ def solve(
             for group in together:
                 result[batch, group].improve(graded(sample, moments, family, batch, group))
             for i in (start + result[batch].doubtful()).tolist():
-                estimate, alone, tail = result[i], slice(i, i + 1), moments[i - start : i - start + 1]
+                estimate, alone, tail = (
+                    result[i],
+                    slice(i, i + 1),
+                    moments[i - start : i - start + 1],
+                )
                 for j in estimate.doubtful() if len(together) < ridges else []:
-                    estimate[j : j + 1].improve(graded(sample, tail, family, alone, slice(j, j + 1))[0])
+                    estimate[j : j + 1].improve(
+                        graded(sample, tail, family, alone, slice(j, j + 1))[0]
+                    )
                 for j in estimate.doubtful() if not remainder else []:
                     estimate[j : j + 1].improve(pivoted(sample, family, i, j))
                 if len(doubtful := estimate.doubtful()):
-                    floor = max(family.log_eigenvalues[i, sample.m - 1], family.log_ridges[i, doubtful].min())
+                    floor = max(
+                        family.log_eigenvalues[i, sample.m - 1],
+                        family.log_ridges[i, doubtful].min(),
+                    )
                     bits = 128 + 3 * max(family.log_eigenvalues[i, 0] - floor, 0)
                     attempts = ball.precisions(bits, sample.n**2 * max(sample.n, sample.p), budget)
                     ball.refine(estimate, partial(exact, i), attempts)

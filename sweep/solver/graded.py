@@ -33,7 +33,9 @@ class _Solved(NamedTuple):
     diagonals: Array
 
 
-def graded(sample: Sample, tails: Sequence[Moments], family: Family, spectra: slice, ridges: slice) -> Estimate:
+def graded(
+    sample: Sample, tails: Sequence[Moments], family: Family, spectra: slice, ridges: slice
+) -> Estimate:
     """Bias and variance (Definition 2.1) for some spectra, some of their ridges and every target.
 
     With K = WΣWᵀ, M = WΣ²Wᵀ and A = K + nλI, the variance is Tr(A⁻²M). The bias is ‖c̃ − ΣWᵀγ‖² with
@@ -45,36 +47,56 @@ def graded(sample: Sample, tails: Sequence[Moments], family: Family, spectra: sl
     log_floor = np.maximum(log_floors.min(axis=1, keepdims=True), log_head[:, :1] - _LOG_SPAN)
     log_unit = (log_head[:, :1] + np.minimum(log_floor, log_head[:, :1])) / 2
     log_next = family.log_eigenvalues[spectra, m : m + 1] if tails else log_unit - np.inf
-    eigenvalues, shifts = np.exp(np.hstack([log_head, log_next]) - log_unit), n * np.exp(log_ridges - log_unit)
+    eigenvalues, shifts = (
+        np.exp(np.hstack([log_head, log_next]) - log_unit),
+        n * np.exp(log_ridges - log_unit),
+    )
 
     # Each target gets a unit in which what is left unlearned of it is about one.
     log_c = family.log_targets[:, :m] + log_head[:, None] / 2
     log_scale = (log_c + np.minimum(0.0, log_floor - log_head)[:, None]).max(axis=2)
-    log_scale = finite_or_zero(np.maximum(log_scale, [tail.log_scale for tail in tails]) if tails else log_scale)
+    log_scale = finite_or_zero(
+        np.maximum(log_scale, [tail.log_scale for tail in tails]) if tails else log_scale
+    )
     c = np.exp(log_c - log_scale[..., None]) * family.signs[:, :m]
     targets = deflate(sample, c, eigenvalues, shifts.min(axis=1) / n)
     for i, tail in enumerate(tails):
         targets.add_tail(i, tail, eigenvalues[i, -1], np.exp(tail.log_scale - log_scale[i]))
 
-    each = (_solve(sample, tails[i] if tails else None, eigenvalues[i], shifts[i], targets, i) for i in range(len(c)))
+    each = (
+        _solve(sample, tails[i] if tails else None, eigenvalues[i], shifts[i], targets, i)
+        for i in range(len(c))
+    )
     solved = _Solved(*map(np.array, zip(*each)))
     noise = _SAFETY * EPS * solved.diagonals
     if tails:
-        noise += np.array([tail.noise for tail in tails]) * eigenvalues[:, -1, None, None] ** [[1], [2]]
+        noise += np.array([tail.noise for tail in tails]) * eigenvalues[:, -1, None, None] ** [
+            [1],
+            [2],
+        ]
     # Close points make the last rows of W tiny, but not the rounding errors of Z.
     noise[:, 0] += EPS * sample.norms * eigenvalues[:, :-1]
     bias_error, variance_error = _errors(solved, shifts, targets.size, noise, n * sample.p)
     sound = (log_floors >= log_floor) & (solved.variance > _SMALLEST) & (variance_error < 1e-2)
-    bias_error[~(sound[..., None] & (solved.bias > _SMALLEST) & (solved.bias < np.inf) & (bias_error < 1))] = np.inf
+    bias_error[
+        ~(sound[..., None] & (solved.bias > _SMALLEST) & (solved.bias < np.inf) & (bias_error < 1))
+    ] = np.inf
     log_bias = np.log(solved.bias) + 2 * log_scale[:, None]
     if not tails:  # W is square and invertible, so interpolation recovers the target
         exact = sound & (log_ridges == -np.inf)
         log_bias[exact], bias_error[exact] = -np.inf, 0.0
-    return Estimate(log_bias, np.log(solved.variance), bias_error, np.where(sound, variance_error, np.inf))
+    return Estimate(
+        log_bias, np.log(solved.variance), bias_error, np.where(sound, variance_error, np.inf)
+    )
 
 
 def _solve(
-    sample: Sample, tail: Moments | None, eigenvalues: Array, shifts: Array, targets: Deflated, i: int
+    sample: Sample,
+    tail: Moments | None,
+    eigenvalues: Array,
+    shifts: Array,
+    targets: Deflated,
+    i: int,
 ) -> _Solved:
     head, unit = eigenvalues[:-1, None], eigenvalues[-1]
     gram = lapack.dlauum(sample.triangle * np.sqrt(head), lower=True, overwrite_c=True)[0]
@@ -85,7 +107,9 @@ def _solve(
     diagonals = np.array([gram.diagonal(), second.diagonal()])
 
     count, factors = targets.power.shape[1], factorise(gram, shifts)
-    rotated = factors.rotate(np.concatenate([probes(sample.m), targets.labels[i], targets.cross[i], targets.beta[i]]))
+    rotated = factors.rotate(
+        np.concatenate([probes(sample.m), targets.labels[i], targets.cross[i], targets.beta[i]])
+    )
     constant, cross = rotated[: PROBES + count], rotated[PROBES + count : -count]
     solved = factors.solve(constant, np.concatenate([0 * constant[:PROBES], rotated[-count:]]))
     variance, quadratic = factors.weigh(second, gamma := solved[:, PROBES:])
@@ -95,10 +119,14 @@ def _solve(
     # Restoring every γ would cost as much as the bias itself. If their sums raise doubt, each ridge is redone alone.
     scaled = gamma * weights.mT if len(shifts) == 1 else (probes(count) * weights) @ gamma
     witnesses = factors.restore(np.concatenate([solved[:, :PROBES], scaled], axis=1))
-    return _Solved(bias, variance, witnesses, probe_residual(gram, shifts, witnesses[:, :PROBES]), diagonals)
+    return _Solved(
+        bias, variance, witnesses, probe_residual(gram, shifts, witnesses[:, :PROBES]), diagonals
+    )
 
 
-def _errors(solved: _Solved, shifts: Array, size: Array, noise: Array, entries: int) -> tuple[Array, Array]:
+def _errors(
+    solved: _Solved, shifts: Array, size: Array, noise: Array, entries: int
+) -> tuple[Array, Array]:
     """First-order relative errors of bias (A, B, R) and variance (A, B). noise: (A, 2, m), of the rows of K and M.
 
     Three things lose digits: the solves, cancellation in quadratic forms of M, and a nearly singular Z. The probes'
@@ -106,7 +134,8 @@ def _errors(solved: _Solved, shifts: Array, size: Array, noise: Array, entries: 
     """
     # For each witness: its squared norm weighted by the rows of A, by the noise of K, and by the noise of M.
     weights = np.stack(
-        [solved.diagonals[:, 0] + shifts.min(axis=1)[:, None], noise[:, 0], np.sqrt(noise[:, 1])], axis=1
+        [solved.diagonals[:, 0] + shifts.min(axis=1)[:, None], noise[:, 0], np.sqrt(noise[:, 1])],
+        axis=1,
     )
     scaled = solved.witnesses[:, :, :, None] * weights[:, None, None]
     squares, variance = dot(scaled, scaled), solved.variance
@@ -114,9 +143,17 @@ def _errors(solved: _Solved, shifts: Array, size: Array, noise: Array, entries: 
     singularity = EPS * np.sqrt(entries * variance)
     variance_error = _SAFETY * solved.residual + np.sqrt(moved) + cancelled / variance + singularity
 
-    scaled = solved.witnesses[:, :, :PROBES] * (solved.diagonals[:, :1] + shifts[..., None])[:, :, None]
-    slip = np.fmax.reduce(_SAFETY * solved.residual / np.sqrt(dot(scaled, scaled).sum(axis=2) / PROBES), axis=1)
-    targets = squares[:, :, PROBES:] if shifts.shape[1] == 1 else squares[:, :, PROBES:].mean(axis=2, keepdims=True)
+    scaled = (
+        solved.witnesses[:, :, :PROBES] * (solved.diagonals[:, :1] + shifts[..., None])[:, :, None]
+    )
+    slip = np.fmax.reduce(
+        _SAFETY * solved.residual / np.sqrt(dot(scaled, scaled).sum(axis=2) / PROBES), axis=1
+    )
+    targets = (
+        squares[:, :, PROBES:]
+        if shifts.shape[1] == 1
+        else squares[:, :, PROBES:].mean(axis=2, keepdims=True)
+    )
     pulled, moved, cancelled = np.moveaxis(targets, -1, 0)
     removed = size[:, None] / solved.bias
     bias_error = (

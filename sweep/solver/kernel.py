@@ -26,7 +26,12 @@ class Matrices:
 
 
 def mean_squares(
-    matrices: Callable[[bool], Matrices], shifts: Array, batches: int, budget: float, *, variance: bool
+    matrices: Callable[[bool], Matrices],
+    shifts: Array,
+    batches: int,
+    budget: float,
+    *,
+    variance: bool,
 ) -> tuple[Array, Array]:
     """Squared error of each target, then if asked the variance, averaged over equal batches of the test points.
 
@@ -35,11 +40,16 @@ def mean_squares(
     """
     floats = matrices(False)
     (m, n), rows = floats.cross.shape, len(floats.labels) + variance
-    means, errors = np.full((len(shifts), rows, batches), np.nan), np.full((len(shifts), rows), np.inf)
+    means, errors = (
+        np.full((len(shifts), rows, batches), np.nan),
+        np.full((len(shifts), rows), np.inf),
+    )
 
     def improve(index: slice, squares: Array, new_errors: Array) -> None:
         better = new_errors < errors[index]
-        means[index][better] = squares.reshape(*squares.shape[:2], batches, -1).mean(axis=-1)[better]
+        means[index][better] = squares.reshape(*squares.shape[:2], batches, -1).mean(axis=-1)[
+            better
+        ]
         errors[index][better] = new_errors[better]
 
     def doubtful() -> list[slice]:
@@ -68,7 +78,9 @@ def _in_floats(problem: Matrices, shifts: Array, variance: bool) -> tuple[Array,
     """
     gram, count = problem.gram.T, len(problem.labels)
     factors = factorise(gram, shifts)
-    solved = factors.restore(factors.solve(factors.rotate(np.vstack([problem.labels, probes(len(gram))]))))
+    solved = factors.restore(
+        factors.solve(factors.rotate(np.vstack([problem.labels, probes(len(gram))])))
+    )
     predictions = times(problem.cross.T, solved, transposed=True)
     squares = (predictions[:, :count] - problem.truth) ** 2
     noise = np.mean(predictions[:, count:] ** 2, axis=(1, 2))[:, None]
@@ -76,13 +88,22 @@ def _in_floats(problem: Matrices, shifts: Array, variance: bool) -> tuple[Array,
     norms = np.sqrt(dot(solved, solved))
     inverse_norm = np.sqrt(np.mean(norms[:, count:] ** 2, axis=1))
     rounding = _ROUNDOFF * gram.diagonal().max()
-    slip = np.maximum(rounding, probe_residual(gram, shifts, solved[:, count:]) / inverse_norm / np.sqrt(len(gram)))
+    slip = np.maximum(
+        rounding,
+        probe_residual(gram, shifts, solved[:, count:]) / inverse_norm / np.sqrt(len(gram)),
+    )
     slip, inverse_norm = 4 * slip[:, None], inverse_norm[:, None]
-    moved = (slip * norms[:, :count] + _ROUNDOFF * np.abs(problem.labels).max(axis=1)) * (1 + np.sqrt(noise))
+    moved = (slip * norms[:, :count] + _ROUNDOFF * np.abs(problem.labels).max(axis=1)) * (
+        1 + np.sqrt(noise)
+    )
     errors = 2 * moved / np.sqrt(squares.mean(axis=-1))
     if variance:
-        squares = np.concatenate([squares, factors.squared_norms(factors.rotate(problem.cross))[:, None]], axis=1)
-        errors = np.hstack([errors, slip * inverse_norm * (1 + 1 / np.sqrt(squares[:, -1:].mean(axis=-1)))])
+        squares = np.concatenate(
+            [squares, factors.squared_norms(factors.rotate(problem.cross))[:, None]], axis=1
+        )
+        errors = np.hstack(
+            [errors, slip * inverse_norm * (1 + 1 / np.sqrt(squares[:, -1:].mean(axis=-1)))]
+        )
     # First-order estimates mean nothing once A itself is lost in rounding.
     return squares, np.where(slip * inverse_norm < 1e-2, errors, np.inf)
 
@@ -90,7 +111,10 @@ def _in_floats(problem: Matrices, shifts: Array, variance: bool) -> tuple[Array,
 def _in_balls(problem: Matrices, shift: float, batches: int, variance: bool) -> tuple[Array, Array]:
     """The same for one shift, with the squares already averaged in batches."""
     m, n = problem.cross.shape
-    gain, cross = ball.inverse(ball.matrix(problem.gram) + arb_mat(n, n, shift)), ball.matrix(problem.cross)
+    gain, cross = (
+        ball.inverse(ball.matrix(problem.gram) + arb_mat(n, n, shift)),
+        ball.matrix(problem.cross),
+    )
     miss = ball.entries(cross * (gain * ball.matrix(problem.labels.T))).T - problem.truth
     squares = miss * miss
     if variance:

@@ -19,11 +19,18 @@ def pivoted(sample: Sample, family: Family, spectrum: int, ridge: int) -> Estima
     log_ridge = family.log_ridges[spectrum, ridge]
     extra = sample.m if log_ridge > -np.inf else 0
     design = np.asfortranarray(np.hstack([sample.triangle.T, sample.tail, np.eye(sample.m, extra)]))
-    log_weights = np.append(family.log_eigenvalues[spectrum], np.full(extra, log_ridge + np.log(sample.n)))
+    log_weights = np.append(
+        family.log_eigenvalues[spectrum], np.full(extra, log_ridge + np.log(sample.n))
+    )
     log_c = np.pad(family.log_coefficients(spectrum), [(0, 0), (0, extra)], constant_values=-np.inf)
     signs = np.pad(family.signs, [(0, 0), (0, extra)])
     order = _pivots(design, log_weights)
-    design, log_weights, log_c, signs = design[:, order], log_weights[order], log_c[:, order], signs[:, order]
+    design, log_weights, log_c, signs = (
+        design[:, order],
+        log_weights[order],
+        log_c[:, order],
+        signs[:, order],
+    )
     real = order < sample.p
 
     log_bias, log_variance = _interpolant(design, log_weights, log_c, signs, real)
@@ -36,13 +43,17 @@ def pivoted(sample: Sample, family: Family, spectrum: int, ridge: int) -> Estima
 
     for _ in range(2):
         nudged = design + _NUDGE * spread * rng.uniform(-2, 2, design.shape[::-1]).T
-        other_bias, other_variance = _interpolant(nudged, nudge(log_weights), nudge(log_c), signs, real)
+        other_bias, other_variance = _interpolant(
+            nudged, nudge(log_weights), nudge(log_c), signs, real
+        )
         bias_error = np.maximum(bias_error, np.abs(other_bias - log_bias))
         variance_error = np.maximum(variance_error, np.abs(other_variance - log_variance))
     if design.shape[1] == sample.m:
         bias_error[:] = 0.0
     # Rounding gives a singular design a false rank, and with it a bias that nudges need not move.
-    return Estimate(log_bias, log_variance, np.where(variance_error < 1e-2, bias_error, np.inf), variance_error)
+    return Estimate(
+        log_bias, log_variance, np.where(variance_error < 1e-2, bias_error, np.inf), variance_error
+    )
 
 
 def _pivots(design: Array, log_weights: Array) -> Array:
@@ -56,7 +67,9 @@ def _pivots(design: Array, log_weights: Array) -> Array:
     return order
 
 
-def _interpolant(design: Array, log_weights: Array, log_c: Array, signs: Array, real: Array) -> tuple[Array, Array]:
+def _interpolant(
+    design: Array, log_weights: Array, log_c: Array, signs: Array, real: Array
+) -> tuple[Array, Array]:
     """log bias (1, R) and log variance (1,) of the w with Zw = y and least Σ w_k²/λ_k, counted on `real` columns.
 
     Write Z = Z₁[I F] and E = Λ₂FᵀΛ₁⁻¹. Then w₁ = (I + FE)⁻¹Z₁⁻¹y and w₂ = Ew₁. The error u = c − w is
@@ -69,7 +82,9 @@ def _interpolant(design: Array, log_weights: Array, log_c: Array, signs: Array, 
         return np.full((1, len(log_c)), -np.inf), np.log([np.sum(inverse**2)])
     f = lapack.dgetrs(factors, swaps, design[:, m:])[0]
     e = (f * np.exp(log_weights[m:, None] - log_weights[:m]).T).T
-    factors, swaps, _ = lapack.dgetrf(blas.dgemm(1.0, f, e.T, 1.0, np.eye(m, order="F"), trans_b=True))
+    factors, swaps, _ = lapack.dgetrf(
+        blas.dgemm(1.0, f, e.T, 1.0, np.eye(m, order="F"), trans_b=True)
+    )
     hat = lapack.dgetrs(factors, swaps, inverse, overwrite_b=True)[0]
     rest = times(hat, e[real[m:]], transposed=True) if real[m:].any() else 0.0
     variance = np.sum(hat[real[:m]] ** 2) + np.sum(rest**2)
@@ -78,7 +93,10 @@ def _interpolant(design: Array, log_weights: Array, log_c: Array, signs: Array, 
     log_ratio = log_c[:, :m] - log_weights[:m] + log_top
     log_scale = finite_or_zero(np.maximum(log_ratio.max(axis=1), log_c[:, m:].max(axis=1)))[:, None]
     carried = times(f, signs[:, :m] * np.exp(log_ratio - log_scale), transposed=True)
-    t = signs[:, m:] * np.exp(log_c[:, m:] - log_scale) - np.exp(log_weights[m:] - log_top) * carried
+    t = (
+        signs[:, m:] * np.exp(log_c[:, m:] - log_scale)
+        - np.exp(log_weights[m:] - log_top) * carried
+    )
     u = -lapack.dgetrs(factors, swaps, times(f, t).T)[0].T
     u = np.hstack([u, t + times(e.T, u, transposed=True)])[:, real]
     results = np.append(dot(u, u), variance)

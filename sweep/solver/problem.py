@@ -46,7 +46,10 @@ class Estimate:
 
     def __getitem__(self, index: Any) -> Self:
         return type(self)(
-            self.log_bias[index], self.log_variance[index], self.bias_error[index], self.variance_error[index]
+            self.log_bias[index],
+            self.log_variance[index],
+            self.bias_error[index],
+            self.variance_error[index],
         )
 
     def improve(self, other: "Estimate") -> None:

@@ -20,12 +20,16 @@ def _columns(vectors: Array) -> Array:
 
 def times(matrix: Array, vectors: Array, *, transposed: bool = False) -> Array:
     """A v, or Aᵀ v, for each v. A is Fortran-ordered."""
-    return blas.dgemm(1.0, matrix, _columns(vectors), trans_a=transposed).T.reshape(*vectors.shape[:-1], -1)
+    return blas.dgemm(1.0, matrix, _columns(vectors), trans_a=transposed).T.reshape(
+        *vectors.shape[:-1], -1
+    )
 
 
 def triangle_times(lower: Array, vectors: Array, *, transposed: bool = False) -> Array:
     """L v, or Lᵀ v, for each v."""
-    return blas.dtrmm(1.0, lower, _columns(vectors), lower=True, trans_a=transposed).T.reshape(vectors.shape)
+    return blas.dtrmm(1.0, lower, _columns(vectors), lower=True, trans_a=transposed).T.reshape(
+        vectors.shape
+    )
 
 
 def symmetric_times(lower: Array, vectors: Array, factor: float = 1.0) -> Array:

@@ -7,7 +7,14 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from sweep.cells import Array
-from sweep.solver.products import dot, halve_diagonal, probes, symmetric_times, times, triangle_times
+from sweep.solver.products import (
+    dot,
+    halve_diagonal,
+    probes,
+    symmetric_times,
+    times,
+    triangle_times,
+)
 from sweep.solver.trace import inverse_norms
 
 
@@ -42,7 +49,9 @@ class Cholesky:
         half = halve_diagonal(second)  # both have zeros above the diagonal
         inverse = lapack.dlauum(_invert(self.factor), lower=True, overwrite_c=True)[0]
         square = blas.dsyrk(1.0, halve_diagonal(inverse + inverse.T).T, lower=True)
-        return 2 * dot(square.T, half.T).sum(keepdims=True), 2 * dot(solved, triangle_times(half, solved))
+        return 2 * dot(square.T, half.T).sum(keepdims=True), 2 * dot(
+            solved, triangle_times(half, solved)
+        )
 
 
 def _invert(lower: Array) -> Array:
@@ -69,12 +78,18 @@ class Tridiagonal:
         # The reflectors start one row down, so read one column earlier they are those of a QR, the first being I.
         work = np.empty((m, m + 1), order="F")
         work[:, 0], work[:, 1:] = 0.0, gram
-        _, diagonal, off_diagonal, tau, _ = lapack.dsytrd(work[:, 1:], lower=True, lwork=16 * m, overwrite_a=True)
-        self.basis = lapack.dorgqr(work[:, :-1], np.append(0.0, tau), lwork=64 * m, overwrite_a=True)[0]
+        _, diagonal, off_diagonal, tau, _ = lapack.dsytrd(
+            work[:, 1:], lower=True, lwork=16 * m, overwrite_a=True
+        )
+        self.basis = lapack.dorgqr(
+            work[:, :-1], np.append(0.0, tau), lwork=64 * m, overwrite_a=True
+        )[0]
         self.shifts = shifts
         self.pivots, self.multipliers = diagonal + shifts[:, None], np.zeros((len(shifts), m))
         self.multipliers[:, :-1] = off_diagonal
-        self.failed = np.array([lapack.dpttrf(d, e[:-1], 1, 1)[2] != 0 for d, e in zip(self.pivots, self.multipliers)])
+        self.failed = np.array(
+            [lapack.dpttrf(d, e[:-1], 1, 1)[2] != 0 for d, e in zip(self.pivots, self.multipliers)]
+        )
         self.pivots[self.failed], self.multipliers[self.failed] = 1.0, 0.0
 
     def rotate(self, vectors: Array) -> Array:
@@ -83,7 +98,9 @@ class Tridiagonal:
     def restore(self, vectors: Array) -> Array:
         return times(self.basis, vectors)
 
-    def solve(self, constant: Array, slope: Array | None = None, shifts: slice = slice(None)) -> Array:
+    def solve(
+        self, constant: Array, slope: Array | None = None, shifts: slice = slice(None)
+    ) -> Array:
         """A⁻¹(constant − μ · slope); shape (B, C, m)."""
         mu = self.shifts[shifts, None, None]
         solved = (
@@ -91,7 +108,9 @@ class Tridiagonal:
             if slope is None
             else np.subtract(constant, mu * slope, order="C")
         )
-        for pivots, multipliers, right in zip(self.pivots[shifts], self.multipliers[shifts], solved):
+        for pivots, multipliers, right in zip(
+            self.pivots[shifts], self.multipliers[shifts], solved
+        ):
             lapack.dpttrs(pivots, multipliers[:-1], right.T, 1)
         solved[self.failed[shifts]] = np.nan
         return solved

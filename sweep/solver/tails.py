@@ -17,7 +17,9 @@ from sweep.solver.sample import COLUMNS, Sample
 _SHARED_BYTES = 2**30  # the most that Grams kept for a whole grid of spectra may take
 _BATCH_BYTES = 2**26  # the most that Grams made together may take
 _POWERS = np.array([[0.5], [1.0], [1.5], [2.0]])
-_Sums = tuple[Array, Array, Array, Array, Array]  # gram, second, labels, cross and noise of `Moments`
+_Sums = tuple[
+    Array, Array, Array, Array, Array
+]  # gram, second, labels, cross and noise of `Moments`
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ def tails(sample: Sample, family: Family, remainder: Remainder | None) -> Iterat
     if sample.p == m:
         return
     log_units, log_theta = family.log_eigenvalues[:, m], family.log_targets[:, m:].max(axis=1)
-    theta = np.exp(family.log_targets[:, m:] - finite_or_zero(log_theta)[:, None]) * family.signs[:, m:]
+    theta = (
+        np.exp(family.log_targets[:, m:] - finite_or_zero(log_theta)[:, None]) * family.signs[:, m:]
+    )
     weights = np.exp((family.log_eigenvalues[:, None, m:] - log_units[:, None, None]) * _POWERS)
     sums: Iterator[_Sums] = (_direct(sample.tail, theta, w) for w in weights)
     if count > 4:
@@ -61,18 +65,29 @@ def tails(sample: Sample, family: Family, remainder: Remainder | None) -> Iterat
         if terms + expansion.doubles < 4 * count - 4 and 4 * terms * m * m <= _SHARED_BYTES:
             sums = _mixed(sample.tail, theta, expansion)
     step = max(1, _BATCH_BYTES // (8 * (m * m + 1000 * len(theta))))
-    rests = (rest for i in range(0, count, step) for rest in remainder(slice(i, i + step))) if remainder else None
+    rests = (
+        (rest for i in range(0, count, step) for rest in remainder(slice(i, i + step)))
+        if remainder
+        else None
+    )
     for (gram, second, labels, cross, noise), w, unit in zip(sums, weights, log_units):
-        tail = Moments(gram, second, labels, cross, dot(theta**2, w[1]), unit, log_theta + unit / 2, noise)
+        tail = Moments(
+            gram, second, labels, cross, dot(theta**2, w[1]), unit, log_theta + unit / 2, noise
+        )
         yield _extend(tail, next(rests), sample.rotation) if rests else tail
 
 
 def _gram(columns: Array, weights: Array) -> Array:
     """The lower triangle of columns · diag(weights) · columnsᵀ, in the precision of the columns."""
     gram = np.zeros((len(columns), len(columns)), columns.dtype, order="F")
-    syrk, roots = blas.dsyrk if gram.itemsize == 8 else blas.ssyrk, np.sqrt(np.abs(weights)).astype(gram.dtype)
+    syrk, roots = (
+        blas.dsyrk if gram.itemsize == 8 else blas.ssyrk,
+        np.sqrt(np.abs(weights)).astype(gram.dtype),
+    )
     changes = np.flatnonzero(np.diff(weights < 0)) + 1
-    for start, stop in pairwise(sorted({*changes.tolist(), *range(0, len(weights), COLUMNS), len(weights)})):
+    for start, stop in pairwise(
+        sorted({*changes.tolist(), *range(0, len(weights), COLUMNS), len(weights)})
+    ):
         scaled = columns[:, start:stop] * roots[start:stop]
         syrk(-1.0 if weights[start] < 0 else 1.0, scaled, 1.0, gram, lower=True, overwrite_c=True)
     return gram
@@ -104,7 +119,9 @@ def _expand(data: bytes, count: int) -> _Expansion:
     sizes = np.abs(upper.diagonal() / upper[0, 0])
     basis, doubles = vectors[:, sizes > 4e-15].T.copy(), int(np.sum(sizes > 2e-8))
     mixing = rows @ basis.T
-    rounding = np.where(np.arange(len(basis)) < doubles, EPS, np.finfo(np.float32).eps) * np.abs(basis).sum(axis=1)
+    rounding = np.where(np.arange(len(basis)) < doubles, EPS, np.finfo(np.float32).eps) * np.abs(
+        basis
+    ).sum(axis=1)
     errors = np.abs(mixing) @ rounding + 4 * np.linalg.norm(mixing @ basis - rows, axis=1)
     return _Expansion(basis, mixing.reshape(count, 4, -1), errors.reshape(count, 4), doubles)
 
@@ -114,14 +131,21 @@ def _mixed(columns: Array, theta: Array, expansion: _Expansion) -> Iterator[_Sum
     grams, singles = np.empty((len(basis), m * (m + 1) // 2)), columns.astype(np.float32)
     for j, w in enumerate(basis):
         double = j < expansion.doubles
-        grams[j] = (lapack.dtrttp if double else lapack.strttp)(_gram(columns if double else singles, w), uplo="L")[0]
+        grams[j] = (lapack.dtrttp if double else lapack.strttp)(
+            _gram(columns if double else singles, w), uplo="L"
+        )[0]
     del singles
     projections = times(columns, theta * basis[:, None]).reshape(len(basis), -1)
-    rows = np.einsum("ij,ij->i", columns, columns) / columns.shape[1]  # what a unit of weight adds to the diagonal
+    rows = (
+        np.einsum("ij,ij->i", columns, columns) / columns.shape[1]
+    )  # what a unit of weight adds to the diagonal
     step = max(1, min(8, _BATCH_BYTES // (8 * m * m)))
     for start in range(0, len(expansion.mixing), step):
         part = expansion.mixing[start : start + step]
-        mixed = times(grams.T, part[:, 1::2]), times(projections.T, part[:, ::2]).reshape(len(part), 2, -1, m)
+        mixed = (
+            times(grams.T, part[:, 1::2]),
+            times(projections.T, part[:, ::2]).reshape(len(part), 2, -1, m),
+        )
         for pair, (labels, cross), error in zip(*mixed, expansion.errors[start:]):
             gram, second = (lapack.dtpttr(m, packed, uplo="L")[0] for packed in pair)
             yield gram, second, labels, cross, error[1::2, None] * rows

@@ -26,7 +26,9 @@ def inverse_norms(pivots: Array, multipliers: Array, y: Array) -> Array:
     padded[1:, :, :m] = _generators(pivots, multipliers)
     parts = padded.reshape(4, count, blocks, size).transpose(0, 3, 2, 1)
     step = max(1, 2**18 // (m * blocks))
-    return np.concatenate([_sum(y, inner, *parts[..., j : j + step].copy()) for j in range(0, count, step)])
+    return np.concatenate(
+        [_sum(y, inner, *parts[..., j : j + step].copy()) for j in range(0, count, step)]
+    )
 
 
 def _sum(y: Array, inner: Array, link: Array, s: Array, g: Array, tau: Array) -> Array:
@@ -36,7 +38,11 @@ def _sum(y: Array, inner: Array, link: Array, s: Array, g: Array, tau: Array) ->
     enter, leave = chain[:, 0], chain[-1] * link[-1]
     weights = np.concatenate([enter * reach, -enter * g, leave, leave * tau], axis=2)
     sums = weights.transpose(1, 2, 0).copy() @ y
-    entering, leaving, through = sums[:, : 2 * count], sums[:, 2 * count :], np.tile(leave[0], 2)[..., None]
+    entering, leaving, through = (
+        sums[:, : 2 * count],
+        sums[:, 2 * count :],
+        np.tile(leave[0], 2)[..., None],
+    )
     for block in range(1, len(y) - 1):
         leaving[block] += through[block] * leaving[block - 1]
     across = np.vecdot(entering[1:], leaving[:-1]).reshape(-1, count).sum(axis=0)

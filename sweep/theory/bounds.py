@@ -58,7 +58,9 @@ def bounds(design: Any, eigenvalues: Any, target: Any, ridge: float, k: Any = No
     if np.any((splits < 1) | (splits > most) | (splits % 1 != 0)):
         raise InputError(f"k must hold whole numbers from 1 to min(n, p − 1) = {most}")
     with np.errstate(all="ignore"):
-        rows = np.array([_at_split(z, spectrum, target[modes], ridge, int(split)) for split in splits])
+        rows = np.array(
+            [_at_split(z, spectrum, target[modes], ridge, int(split)) for split in splits]
+        )
     return Bounds(splits.astype(int), *np.where(np.isnan(rows), np.inf, rows).T)
 
 
@@ -72,10 +74,19 @@ def _at_split(z: Array, spectrum: Array, theta: Array, ridge: float, k: int) -> 
     bias = (
         c_tail @ c_tail
         + (rho**2 * zeta**2 / xi + rho) * np.sum((z[:, k:] @ c_tail) ** 2) / n
-        + (zeta**2 / xi**2 + rho * zeta**2 / xi) * np.sum((largest * unit / n * theta[:k] / np.sqrt(spectrum[:k])) ** 2)
+        + (zeta**2 / xi**2 + rho * zeta**2 / xi)
+        * np.sum((largest * unit / n * theta[:k] / np.sqrt(spectrum[:k])) ** 2)
     )
     spread = np.sum((z[:, k:] * tail) ** 2) / (n * (tail @ tail))
-    return rho, zeta, xi, r_k, big_r, bias, rho**2 * (zeta**2 / xi * k / n + spread * r_k**2 / (n * big_r))
+    return (
+        rho,
+        zeta,
+        xi,
+        r_k,
+        big_r,
+        bias,
+        rho**2 * (zeta**2 / xi * k / n + spread * r_k**2 / (n * big_r)),
+    )
 
 
 def _extremes(factor: Array, size: int, shift: float) -> tuple[float, float]:
@@ -98,14 +109,18 @@ def feature_constants(design: Any, eigenvalues: Any, quantile: float = 0.05) -> 
         log_squares, log_spectrum = 2 * np.log(np.abs(z)), np.log(spectrum)
 
     def tail_ratio(log_weights: Array) -> Array:
-        sums = np.logaddexp.accumulate(np.vstack([log_weights, log_squares + log_weights])[:, ::-1], axis=1)[:, ::-1]
+        sums = np.logaddexp.accumulate(
+            np.vstack([log_weights, log_squares + log_weights])[:, ::-1], axis=1
+        )[:, ::-1]
         return np.exp(sums[1:] - sums[0])
 
     head = np.zeros_like(z)
     head[:, 1:] = np.cumsum(z[:, :-1] ** 2, axis=1) / np.arange(1, z.shape[1])
     first = tail_ratio(log_spectrum)
     largest = np.maximum(head, np.maximum(first, tail_ratio(2 * log_spectrum)))
-    return FeatureConstants(np.quantile(first, quantile, axis=0), np.quantile(largest, 1 - quantile, axis=0))
+    return FeatureConstants(
+        np.quantile(first, quantile, axis=0), np.quantile(largest, 1 - quantile, axis=0)
+    )
 
 
 def _sorted(design: Any, eigenvalues: Any, **others: Array) -> tuple[Array, Array, Array]:

@@ -18,7 +18,11 @@ class Decay:
     exponential: bool
 
     def position(self, k: Any) -> Array:
-        return np.asarray(k, dtype=float) if self.exponential else np.log((np.asarray(k) - 0.5) * np.pi)
+        return (
+            np.asarray(k, dtype=float)
+            if self.exponential
+            else np.log((np.asarray(k) - 0.5) * np.pi)
+        )
 
     def critical(self, a: Any) -> Any:
         """The b at which the ridge equals λ_n: a ridge is strong up to here and weak beyond."""

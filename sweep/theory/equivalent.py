@@ -12,7 +12,9 @@ from sweep.errors import InputError
 from sweep.inputs import real_array, same_modes
 
 
-def predict(eigenvalues: Any, target: Any, ridge: Any, n: Any, *, multiplicities: Any = None) -> Risk:
+def predict(
+    eigenvalues: Any, target: Any, ridge: Any, n: Any, *, multiplicities: Any = None
+) -> Risk:
     """Solve Σ λ_k/(λ_k + κ) + nλ/κ = n for κ. Then, with γ = Σ (λ_k/(λ_k + κ))²/n,
 
         bias = Σ (κ/(λ_k + κ))² λ_k θ_k² / (1 − γ)        variance = γ/(1 − γ).
@@ -22,7 +24,10 @@ def predict(eigenvalues: Any, target: Any, ridge: Any, n: Any, *, multiplicities
     of the variance; the bias has the targets' axis after those. At p = n with no ridge the variance has no mean,
     and is `out_of_range`.
     """
-    eigenvalues, target = real_array("eigenvalues", eigenvalues, signed=False), real_array("target", target)
+    eigenvalues, target = (
+        real_array("eigenvalues", eigenvalues, signed=False),
+        real_array("target", target),
+    )
     ridge, n = real_array("ridge", ridge, signed=False), real_array("n", n)
     counts = np.ones(eigenvalues.shape[-1:]) if multiplicities is None else multiplicities
     counts = real_array("multiplicities", counts, signed=False)
@@ -45,7 +50,11 @@ def predict(eigenvalues: Any, target: Any, ridge: Any, n: Any, *, multiplicities
     step = max(1, 2**16 // target.size)  # cells at a time, so that the arrays stay in cache
     parts = [
         equivalent(
-            log_eigenvalues[which[at]], counts[which[at]], log_power[:, which[at]].swapaxes(0, 1), log_ridge[at], n[at]
+            log_eigenvalues[which[at]],
+            counts[which[at]],
+            log_power[:, which[at]].swapaxes(0, 1),
+            log_ridge[at],
+            n[at],
         )
         for at in (slice(start, start + step) for start in range(0, len(n), step))
     ]
@@ -67,8 +76,12 @@ def equivalent(
         # By the equation for κ, n(1 − γ) = Σ q(1 − q) + nλ/κ, which does not cancel as γ → 1. At κ = 0 it is n − p.
         interpolates = x == -np.inf
         spare = n - counts.sum(axis=-1)
-        slack = np.log(np.where(interpolates, spare * (spare > 1e-9), spread + n * np.exp(log_ridge - x)))
-        return np.where(interpolates[..., None], -np.inf, bias + (np.log(n) - slack)[..., None]), squares - slack
+        slack = np.log(
+            np.where(interpolates, spare * (spare > 1e-9), spread + n * np.exp(log_ridge - x))
+        )
+        return np.where(
+            interpolates[..., None], -np.inf, bias + (np.log(n) - slack)[..., None]
+        ), squares - slack
 
 
 def under_parameterised(
@@ -80,7 +93,9 @@ def under_parameterised(
     return np.where((log_ridge == -np.inf)[..., None], -np.inf, bias), squares - np.log(n)
 
 
-def _sums(log_eigenvalues: Array, counts: Array, log_power: Array, x: Array) -> tuple[Array, Array, Array]:
+def _sums(
+    log_eigenvalues: Array, counts: Array, log_power: Array, x: Array
+) -> tuple[Array, Array, Array]:
     """With q = λ_k/(λ_k + e^x): log Σ (1 − q)² c², log Σ q² and Σ q(1 − q)."""
     gap = log_eigenvalues - x[..., None]
     log_q, log_rest = -np.logaddexp(0, -gap), -np.logaddexp(0, gap)

@@ -35,7 +35,8 @@ class Forecast:
         freedom = np.exp(self.log_freedom)
         reach = np.maximum.accumulate(np.exp(self.log_kappa) * (1 - freedom / n))
         residual, gamma = (
-            np.interp(ridges, reach, y, left=np.nan) for y in (self.log_residual, freedom * (1 - self.growth) / n)
+            np.interp(ridges, reach, y, left=np.nan)
+            for y in (self.log_residual, freedom * (1 - self.growth) / n)
         )
         return np.exp(residual) / (1 - gamma)
 
@@ -49,9 +50,15 @@ def forecast(eigenvalues: Array, vectors: Array, labels: Array) -> Forecast:
     m = len(labels)
     gain = 1 / (eigenvalues + eigenvalues.sum() * np.geomspace(1e-12, 1e4, 200)[:, None])
     gain = gain[gain @ eigenvalues < _TRUSTED * m]
-    left_out = np.mean(((gain * (labels @ vectors)) @ vectors.T / (gain @ (vectors**2).T)) ** 2, axis=1)
+    left_out = np.mean(
+        ((gain * (labels @ vectors)) @ vectors.T / (gain @ (vectors**2).T)) ** 2, axis=1
+    )
     freedom, slack = gain @ eigenvalues, gain.sum(axis=1) ** 2 / (gain**2).sum(axis=1) / m  # 1 − γ
-    traced = np.log(freedom), np.log(left_out * slack), np.maximum(1 - (1 - slack) * m / freedom, 1e-6)
+    traced = (
+        np.log(freedom),
+        np.log(left_out * slack),
+        np.maximum(1 - (1 - slack) * m / freedom, 1e-6),
+    )
 
     log_kappa = -np.log(gain.sum(axis=1))
     even = np.linspace(log_kappa[0], log_kappa[-1], 800)

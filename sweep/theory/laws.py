@@ -28,23 +28,33 @@ def law_curves(
     Under polynomial decay, modes past the 128th are summed by quadrature, to about four digits.
     """
     critical, n = decay.critical(a), np.asarray(n, dtype=float)
-    k, counts = _exponential_modes(a, n, p, stride) if decay.exponential else _polynomial_modes(a, n, p)
+    k, counts = (
+        _exponential_modes(a, n, p, stride) if decay.exponential else _polynomial_modes(a, n, p)
+    )
     position = decay.position(k)
     with np.errstate(divide="ignore"):
         log_power = np.log(counts)[:, None] - (2 * r + critical)[:, None] * position[:, None]
-    if not decay.exponential:  # the last group stands for a whole tail, in which c² falls faster than λ
+    if (
+        not decay.exponential
+    ):  # the last group stands for a whole tail, in which c² falls faster than λ
         log_power[..., -1] += np.log(a / (2 * r + a))
-    return formula(-critical * position[:, None], counts[:, None], log_power[:, None], log_ridge, n[:, None])
+    return formula(
+        -critical * position[:, None], counts[:, None], log_power[:, None], log_ridge, n[:, None]
+    )
 
 
-def ladder(decay: Decay, a: float, r: Array, b: Array, log_scale: Array, multiple: float) -> tuple[Array, Array, Array]:
+def ladder(
+    decay: Decay, a: float, r: Array, b: Array, log_scale: Array, multiple: float
+) -> tuple[Array, Array, Array]:
     """log bias (L, B, R) and log variance (L, B) at sizes n (L,) so large that the last slope stands for n → ∞.
 
     p = multiple · n, and log λ = log_scale − b u_n for b and log_scale (B,).
     """
     stride = max(1.0, 0.5 / a)
     n = stride * 32 * 2.0 ** np.arange(6) if decay.exponential else _POLYNOMIAL_LADDER
-    return *law_curves(decay, a, r, log_scale - np.outer(decay.position(n), b), n, multiple * n, stride=stride), n
+    return *law_curves(
+        decay, a, r, log_scale - np.outer(decay.position(n), b), n, multiple * n, stride=stride
+    ), n
 
 
 def _exponential_modes(a: float, n: Array, p: Array, stride: float) -> tuple[Array, Array]:
@@ -59,7 +69,9 @@ def _polynomial_modes(a: float, n: Array, p: Array) -> tuple[Array, Array]:
     end = np.maximum(np.where(p < np.inf, p, 1e5 * n), _EXACT_MODES)[:, None]
     span = np.log(end / _EXACT_MODES)
     panels = int(span.max() * min(1 + a, 20) / 2.5) + 1
-    x = _EXACT_MODES * np.exp(span * (np.arange(panels)[:, None] + (_NODES + 1) / 2).ravel() / panels)
+    x = _EXACT_MODES * np.exp(
+        span * (np.arange(panels)[:, None] + (_NODES + 1) / 2).ravel() / panels
+    )
     weights = x * span * np.tile(_WEIGHTS, panels) / (2 * panels)
     return (
         np.hstack([np.tile(first, (len(n), 1)), x + 0.5, end + 0.5]),

@@ -9,7 +9,9 @@ N = np.geomspace(32, 256, 7)
 
 
 def planted(noise, slope=-1.5):
-    return xr.Dataset({"bias": (("curve", "n", "seed"), N[:, None] ** slope * noise)}, coords={"n": N})
+    return xr.Dataset(
+        {"bias": (("curve", "n", "seed"), N[:, None] ** slope * noise)}, coords={"n": N}
+    )
 
 
 @pytest.mark.parametrize("seeds", [8, 32])
@@ -25,7 +27,9 @@ def test_the_mean_is_fitted_unless_one_seed_carries_it():
     noise[1, :, 0] = N**4
     fits = sweep.fit(planted(noise))
     assert fits.bias_statistic.values.tolist() == ["mean", "median"]
-    np.testing.assert_allclose(fits.bias_exponent, [np.polyfit(np.log(N), np.log(N + 3), 1)[0] - 1.5, -1.5])
+    np.testing.assert_allclose(
+        fits.bias_exponent, [np.polyfit(np.log(N), np.log(N + 3), 1)[0] - 1.5, -1.5]
+    )
 
 
 def test_local_slopes_and_windows_follow_a_bend():
@@ -45,13 +49,22 @@ def test_missing_cells_are_counted_and_hard_ones_cost_their_size(small):
     assert fits.bias_points.values.tolist() == [4, 3, 2, 4]
     assert fits.bias_missing.values.tolist() == [8, 1, 2, 0]
     assert fits.bias_exponent.notnull().values.tolist() == [True, True, False, False]
-    for note, words in zip(fits.bias_note.values, ["unfinished", "unresolved", "fewer than three", "zero"]):
+    for note, words in zip(
+        fits.bias_note.values, ["unfinished", "unresolved", "fewer than three", "zero"]
+    ):
         assert words in note
 
 
 def test_slices_and_tiles_give_the_fits_of_the_whole(small, monkeypatch):
     whole = sweep.fit(small, noise=0.01)
-    xr.testing.assert_allclose(sweep.fit(small.sel(a=1, features="sine"), noise=0.01), whole.sel(a=1, features="sine"))
-    xr.testing.assert_allclose(sweep.fit(small[["variance"]]).variance_predicted, whole.variance_predicted)
-    monkeypatch.setattr("sweep.analysis.dataset.piece_shape", lambda sizes, _: tiling.piece_shape(sizes, 2**22 // 40))
+    xr.testing.assert_allclose(
+        sweep.fit(small.sel(a=1, features="sine"), noise=0.01), whole.sel(a=1, features="sine")
+    )
+    xr.testing.assert_allclose(
+        sweep.fit(small[["variance"]]).variance_predicted, whole.variance_predicted
+    )
+    monkeypatch.setattr(
+        "sweep.analysis.dataset.piece_shape",
+        lambda sizes, _: tiling.piece_shape(sizes, 2**22 // 40),
+    )
     xr.testing.assert_allclose(sweep.fit(small, noise=0.01), whole)

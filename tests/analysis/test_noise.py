@@ -6,7 +6,9 @@ import sweep
 
 @pytest.fixture(scope="module")
 def ridges():
-    return sweep.run("optimal-ridge", n=[32, 64, 128, 256], r=1, seeds=16, workers=1).squeeze(["features", "a", "r"])
+    return sweep.run("optimal-ridge", n=[32, 64, 128, 256], r=1, seeds=16, workers=1).squeeze(
+        ["features", "a", "r"]
+    )
 
 
 def test_the_risk_crosses_from_the_bias_to_the_variance(ridges):

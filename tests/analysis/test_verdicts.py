@@ -33,14 +33,24 @@ def test_the_printed_exponential_variance_is_contradicted():
 
 
 def test_truncated_sines_are_not_blamed_on_the_paper():
-    keys = {"features": "sine", "n": [32, 64, 128], "a": 0.25, "b": "inf", "r": 1, "seeds": 32, "workers": 1}
+    keys = {
+        "features": "sine",
+        "n": [32, 64, 128],
+        "a": 0.25,
+        "b": "inf",
+        "r": 1,
+        "seeds": 32,
+        "workers": 1,
+    }
     assert sweep.fit(sweep.run(**keys, p="2n")).variance_verdict.item() == "truncated"
     assert sweep.fit(sweep.run(**keys)).variance_verdict.item() == "within_bound"
 
 
 def test_below_n_the_claim_is_proposition_f2_and_across_n_there_is_none():
     keys = {"features": "gaussian", "p": 10, "a": 1, "b": 2, "r": 1, "seeds": 32, "workers": 1}
-    below, across = (sweep.fit(sweep.run(**keys, n=n)).squeeze() for n in ([400, 800, 1600], [5, 20, 40]))
+    below, across = (
+        sweep.fit(sweep.run(**keys, n=n)).squeeze() for n in ([400, 800, 1600], [5, 20, 40])
+    )
     assert (below.bias_theory, below.variance_theory) == pytest.approx((-4, -1), abs=0.01)
     assert below.bias_verdict == below.variance_verdict == "matches"
     assert np.isnan(across.bias_theory) and across.bias_verdict == "undetermined"

@@ -10,7 +10,9 @@ from sweep.model.kernel.on_domain import KernelOnDomain
 
 def ntk(x, z):
     t = np.clip(x @ z.T, -1, 1)
-    return t * (1 - np.arccos(t) / np.pi) + (t * (np.pi - np.arccos(t)) + np.sqrt(1 - t * t)) / np.pi
+    return (
+        t * (1 - np.arccos(t) / np.pi) + (t * (np.pi - np.arccos(t)) + np.sqrt(1 - t * t)) / np.pi
+    )
 
 
 PEERS = {"laplace": Matern(0.7, nu=0.5), "gaussian": RBF(0.7), "ntk": ntk}
@@ -26,11 +28,20 @@ def test_kernels_equal_their_definitions_in_floats_and_in_balls(name, dimension)
         np.testing.assert_allclose(found, PEERS[name](x, x[:4]), rtol=1e-12)
 
 
-@pytest.mark.parametrize(("domain", "dimension"), [("interval", 1), ("ball", 3), ("sphere", 3), ("hypercube", 4)])
+@pytest.mark.parametrize(
+    ("domain", "dimension"), [("interval", 1), ("ball", 3), ("sphere", 3), ("hypercube", 4)]
+)
 @pytest.mark.parametrize("ridges", [[0], [0, 1e-3, 1e-1]])
 def test_the_risk_equals_a_dense_pseudo_inverse(domain, dimension, ridges):
     """The hypercube repeats points, so that with no ridge its matrix is singular."""
-    keys = {"features": "laplace", "domain": domain, "dimension": dimension, "n": 12, "ridge": ridges, "seeds": 1}
+    keys = {
+        "features": "laplace",
+        "domain": domain,
+        "dimension": dimension,
+        "n": 12,
+        "ridge": ridges,
+        "seeds": 1,
+    }
     keys |= {"bandwidth": 0.7, "target": "linear", "test_points": 256}
     ds, (train, test) = (
         sweep.run(model="kernel", **keys).squeeze(["features", "n", "target", "seed"]),
@@ -41,21 +52,43 @@ def test_the_risk_equals_a_dense_pseudo_inverse(domain, dimension, ridges):
             PEERS["laplace"](train) + 12 * ridge * np.eye(12), rcond=1e-12
         )
         expected = np.mean((hat @ train[:, 0] - test[:, 0]) ** 2), np.sum(hat**2) / 256
-        assert (ds.bias.sel(ridge=ridge), ds.variance.sel(ridge=ridge)) == pytest.approx(expected, rel=1e-9)
+        assert (ds.bias.sel(ridge=ridge), ds.variance.sel(ridge=ridge)) == pytest.approx(
+            expected, rel=1e-9
+        )
 
 
 def test_integration_errors_cover_the_distance_to_a_finer_rule():
-    keys = {"model": "kernel", "features": "laplace", "domain": "disk", "n": 20, "ridge": 0, "seeds": 30}
+    keys = {
+        "model": "kernel",
+        "features": "laplace",
+        "domain": "disk",
+        "n": 20,
+        "ridge": 0,
+        "seeds": 30,
+    }
     coarse, fine = sweep.run(**keys, test_points=256), sweep.run(**keys, test_points=2**14)
     for name in "bias", "variance":
-        assert 0.6 < np.sqrt((((coarse[name] - fine[name]) / coarse[f"{name}_error"]) ** 2).mean()) < 2
+        assert (
+            0.6 < np.sqrt((((coarse[name] - fine[name]) / coarse[f"{name}_error"]) ** 2).mean()) < 2
+        )
 
 
 @pytest.mark.parametrize("name", ["ntk", "gaussian", "matern-3.5"])
 @pytest.mark.parametrize(("domain", "dimension"), [("disk", 2), ("sphere", 3)])
 def test_what_float64_vouches_for_agrees_with_balls(name, domain, dimension, monkeypatch):
-    keys = {"model": "kernel", "features": name, "domain": domain, "dimension": dimension, "n": [6, 30], "seeds": 1}
-    keys |= {"ridge": [0, 1e-10, 1e-7, 1e-3], "target": ["linear", "cosine", "kink", "step"], "test_points": 64}
+    keys = {
+        "model": "kernel",
+        "features": name,
+        "domain": domain,
+        "dimension": dimension,
+        "n": [6, 30],
+        "seeds": 1,
+    }
+    keys |= {
+        "ridge": [0, 1e-10, 1e-7, 1e-3],
+        "target": ["linear", "cosine", "kink", "step"],
+        "test_points": 64,
+    }
     floats = sweep.run(**keys, precision_budget=0)
     monkeypatch.setattr("sweep.solver.kernel._ROUNDOFF", 1.0)
     balls = sweep.run(**keys)
@@ -87,6 +120,12 @@ def test_a_hypercube_spectrum_is_that_of_the_whole_matrix():
 
 
 def test_smoothness_sets_the_eigen_decay():
-    fits = sweep.fit(sweep.run("matern-spectrum", features=["matern-0.5", "matern-2"], n=[1089, 2401, 4225], workers=1))
+    fits = sweep.fit(
+        sweep.run(
+            "matern-spectrum", features=["matern-0.5", "matern-2"], n=[1089, 2401, 4225], workers=1
+        )
+    )
     np.testing.assert_array_equal(fits.eigenvalue_theory, [-1.5, -3])
-    np.testing.assert_allclose(fits.eigenvalue_exponent, [-1.5, -3], atol=0.05)  # degree 32 is not yet the limit
+    np.testing.assert_allclose(
+        fits.eigenvalue_exponent, [-1.5, -3], atol=0.05
+    )  # degree 32 is not yet the limit

@@ -20,16 +20,20 @@ def test_own_features_run_on_workers_and_can_be_looked_up():
     ds = sweep.run(**TINY | {"features": ["gaussian", uniform(3**0.5)]}, workers=2)
     cell = ds.sel(features="features", n=8, a=1, b=1, r=1, seed=1)
     problem = sweep.problem(cell, features=uniform(3**0.5))
-    assert sweep.risk(problem.design, problem.eigenvalues, problem.target, problem.ridge).bias == pytest.approx(
-        cell.bias
-    )
+    assert sweep.risk(
+        problem.design, problem.eigenvalues, problem.target, problem.ridge
+    ).bias == pytest.approx(cell.bias)
     with pytest.raises(sweep.InputError, match="not the function"):
         sweep.problem(cell, features=uniform(1))
 
 
 def test_a_changed_function_is_refused():
     sweep.run(**TINY | {"features": uniform(1)}, out="mine", plots=False)
-    assert sweep.run(**TINY | {"features": uniform(1), "n": 20}, out="mine", plots=False).bias.notnull().all()
+    assert (
+        sweep.run(**TINY | {"features": uniform(1), "n": 20}, out="mine", plots=False)
+        .bias.notnull()
+        .all()
+    )
     with pytest.raises(sweep.InputError, match="trial draw of features"):
         sweep.run(**TINY | {"features": uniform(2)}, out="mine")
 
@@ -53,11 +57,15 @@ def test_arrays_are_swept_predicted_and_guarded():
     cell = ds.sel(features="gaussian", n=8, ridge=0.1, seed=1)
     assert cell.bias == pytest.approx(sweep.risk(sweep.design("gaussian", 8, 31, 1), *arrays).bias)
     np.testing.assert_array_equal(sweep.problem(cell).eigenvalues, arrays[0])
-    np.testing.assert_allclose(sweep.fit(ds.sel(ridge=0.1)).bias_equivalent[0], sweep.predict(*arrays, ds.n).bias)
+    np.testing.assert_allclose(
+        sweep.fit(ds.sel(ridge=0.1)).bias_equivalent[0], sweep.predict(*arrays, ds.n).bias
+    )
     with pytest.raises(sweep.InputError, match="target was"):
         sweep.run(**ARRAYS | {"target": -ARRAYS["target"]}, out="mine")
 
 
 def test_relu_features_are_white():
     design = Relu(5).draw(np.random.default_rng(0), 400_000, 12)
-    assert np.abs(design.T @ design / len(design) - np.eye(12)).max() < 0.02  # about five standard errors
+    assert (
+        np.abs(design.T @ design / len(design) - np.eye(12)).max() < 0.02
+    )  # about five standard errors

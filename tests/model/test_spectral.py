@@ -7,13 +7,19 @@ import sweep
 
 
 @pytest.mark.parametrize("features", ["gaussian", "rademacher", "sine"])
-@pytest.mark.parametrize("keys", [{}, {"p": 30}, {"decay": "exponential", "b": None, "b_ratio": 0.5, "ridge_scale": 3}])
+@pytest.mark.parametrize(
+    "keys", [{}, {"p": 30}, {"decay": "exponential", "b": None, "b_ratio": 0.5, "ridge_scale": 3}]
+)
 def test_a_problem_gives_the_stored_numbers(features, keys):
-    cell = sweep.run(**TINY | {"features": features, "signs": "random"} | keys).isel(n=1, a=1, r=0, seed=2)
+    cell = sweep.run(**TINY | {"features": features, "signs": "random"} | keys).isel(
+        n=1, a=1, r=0, seed=2
+    )
     cell = cell.isel(b=-1, missing_dims="ignore").squeeze()
     problem = sweep.problem(cell)
     found = sweep.risk(problem.design, problem.eigenvalues, problem.target, problem.ridge)
-    assert (found.bias, found.variance) == pytest.approx((cell.bias.item(), cell.variance.item()), rel=1e-9)
+    assert (found.bias, found.variance) == pytest.approx(
+        (cell.bias.item(), cell.variance.item()), rel=1e-9
+    )
     assert problem.ridge == pytest.approx(cell.ridge.item())
     drawn = int(min(cell.p, 48))
     np.testing.assert_array_equal(problem.design[:, :drawn], sweep.design(features, 12, drawn, 2))
@@ -33,7 +39,9 @@ def test_a_larger_rank_keeps_the_points_and_the_leading_signs():
     np.testing.assert_array_equal(narrow.points, wide.points)
     np.testing.assert_array_equal(narrow.target, wide.target[:20])
     np.testing.assert_allclose(
-        wide.design, np.sqrt(2) * np.sin(np.outer(wide.points, np.arange(0.5, 50) * np.pi)), atol=1e-13
+        wide.design,
+        np.sqrt(2) * np.sin(np.outer(wide.points, np.arange(0.5, 50) * np.pi)),
+        atol=1e-13,
     )
     assert set(np.sign(wide.target)) == {-1, 1}
 
@@ -43,7 +51,9 @@ def test_the_min_kernel_has_its_closed_forms():
     x = np.sort(sweep.problem(cell).points)
     assert cell.p == np.inf
     assert cell.variance == pytest.approx(x[0] / 3 + 2 * (x[-1] - x[0]) / 3 + 1 - x[-1], rel=1e-6)
-    assert cell.bias == pytest.approx(np.sum(np.diff(x, prepend=0) ** 5) / 240 + (1 - x[-1]) ** 5 / 15, rel=1e-6)
+    assert cell.bias == pytest.approx(
+        np.sum(np.diff(x, prepend=0) ** 5) / 240 + (1 - x[-1]) ** 5 / 15, rel=1e-6
+    )
 
 
 def lerch(s, t):
@@ -59,19 +69,29 @@ def test_infinite_rank_agrees_with_the_lerch_function(a, r, route, monkeypatch):
     if route == "balls":
         monkeypatch.setattr("sweep.solver.graded._SAFETY", 1e30)
     budget = {"precision_budget": 0} if route == "floats" else {}
-    cell = sweep.run(features="sine", n=5, a=a, b="inf", r=r, seeds=1, signs="random", **budget).squeeze()
+    cell = sweep.run(
+        features="sine", n=5, a=a, b="inf", r=r, seeds=1, signs="random", **budget
+    ).squeeze()
     problem = sweep.problem(cell)
     with ctx.workprec(128):
         x, s, rate = [arb(x) for x in problem.points], 1 + arb(a), arb(r) + (1 + arb(a)) / 2
         flipped = [(k + 0.5) * arb.pi() for k in np.flatnonzero(problem.target[:20] < 0).tolist()]
         gram, second = (
-            arb_mat([[(lerch(e, abs(u - v)) - lerch(e, u + v)).real for u in x] for v in x]) for e in (s, 2 * s)
+            arb_mat([[(lerch(e, abs(u - v)) - lerch(e, u + v)).real for u in x] for v in x])
+            for e in (s, 2 * s)
         )
         labels, cross = (
-            arb_mat([[lerch(e, u).imag - 2 * sum(w**-e * (w * u).sin() for w in flipped)] for u in x]) * arb(2).sqrt()
+            arb_mat(
+                [[lerch(e, u).imag - 2 * sum(w**-e * (w * u).sin() for w in flipped)] for u in x]
+            )
+            * arb(2).sqrt()
             for e in (rate, rate + s)
         )
         alpha = gram.solve(labels)
-        bias = lerch(2 * rate, arb(0)).real + (alpha.transpose() * (second * alpha - 2 * cross))[0, 0]
+        bias = (
+            lerch(2 * rate, arb(0)).real + (alpha.transpose() * (second * alpha - 2 * cross))[0, 0]
+        )
         variance = gram.solve(gram.solve(second)).trace()
-    assert (cell.bias.item(), cell.variance.item()) == pytest.approx((float(bias), float(variance)), rel=1e-9)
+    assert (cell.bias.item(), cell.variance.item()) == pytest.approx(
+        (float(bias), float(variance)), rel=1e-9
+    )

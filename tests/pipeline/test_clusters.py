@@ -24,7 +24,9 @@ def programs():
 
         def start(*arguments, **options):
             command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
-            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL, **options))
+            process = stack.enter_context(
+                subprocess.Popen(command, stderr=subprocess.DEVNULL, **options)
+            )
             stack.callback(process.kill)
             return process
 
@@ -60,14 +62,19 @@ def test_workers_may_die_and_join_midway(programs, address):
     assert len(pids()) == 2
     xr.testing.assert_equal(ds, sweep.run(**TOY | {"seeds": 20}, workers=1))
     with Client(address, set_as_default=False) as client:
-        xr.testing.assert_allclose(sweep.run(**TINY, client=client), sweep.run(**TINY), rtol=1e-9, atol=0)
+        xr.testing.assert_allclose(
+            sweep.run(**TINY, client=client), sweep.run(**TINY), rtol=1e-9, atol=0
+        )
         assert client.status == "running"
 
 
 @pytest.mark.parametrize(
-    ("task", "message"), [("raise ImportError", "cannot import sweep"), ("build = lambda: '0.0.1'", "has sweep 0.0.1")]
+    ("task", "message"),
+    [("raise ImportError", "cannot import sweep"), ("build = lambda: '0.0.1'", "has sweep 0.0.1")],
 )
-def test_a_worker_with_another_sweep_is_refused_before_work_starts(programs, address, task, message):
+def test_a_worker_with_another_sweep_is_refused_before_work_starts(
+    programs, address, task, message
+):
     Path("other/sweep/pipeline/compute").mkdir(parents=True)
     for name, text in (
         ("__init__", ""),
@@ -80,7 +87,11 @@ def test_a_worker_with_another_sweep_is_refused_before_work_starts(programs, add
     with Client(address, set_as_default=False) as client:
         client.wait_for_workers(1, timeout=60)
     result = cli("run", write_workflow(), "--scheduler", address)
-    assert result.returncode == 2 and message in result.stderr and not Path("results/flow/risk.zarr").exists()
+    assert (
+        result.returncode == 2
+        and message in result.stderr
+        and not Path("results/flow/risk.zarr").exists()
+    )
 
 
 def test_a_script_needs_no_guard_listens_on_loopback_and_leaves_nothing_behind():
@@ -91,12 +102,16 @@ ds = sweep.run({write_workflow(seeds=200)!r}, workers=2)
 assert ds.bias.notnull().all() and not psutil.Process().children() and dict(os.environ) == before
 """)
     listening = set()
-    with subprocess.Popen([sys.executable, "script.py"], stderr=subprocess.PIPE, text=True) as script:
+    with subprocess.Popen(
+        [sys.executable, "script.py"], stderr=subprocess.PIPE, text=True
+    ) as script:
 
         def look():
             try:
                 for process in [psutil.Process(script.pid), *psutil.Process(script.pid).children()]:
-                    listening.update(c.laddr.ip for c in process.net_connections() if c.status == "LISTEN")
+                    listening.update(
+                        c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"
+                    )
             except psutil.Error:
                 pass
             return script.poll() is not None
@@ -143,10 +158,15 @@ def test_a_queue_job_that_ends_is_replaced(monkeypatch):
 @pytest.mark.parametrize(("kind", "directive"), [("pbs", "#PBS"), ("sge", "#$"), ("lsf", "#BSUB")])
 def test_other_queues_get_their_job_scripts(kind, directive):
     queue = Queue.of(
-        {"kind": kind, "cores": 4, "memory": "8GB", "queue": "short"} | ({"use_stdin": True} if kind == "lsf" else {})
+        {"kind": kind, "cores": 4, "memory": "8GB", "queue": "short"}
+        | ({"use_stdin": True} if kind == "lsf" else {})
     )
-    script = queue.cluster_class.job_cls("tcp://127.0.0.1:1", name="job", **queue.options).job_script()
-    assert f"{directive} -q short" in script and "--nthreads 1" in script and "--nworkers 4" in script
+    script = queue.cluster_class.job_cls(
+        "tcp://127.0.0.1:1", name="job", **queue.options
+    ).job_script()
+    assert (
+        f"{directive} -q short" in script and "--nthreads 1" in script and "--nworkers 4" in script
+    )
 
 
 def test_a_queue_that_refuses_the_job_gives_one_message(monkeypatch):
@@ -155,4 +175,8 @@ def test_a_queue_that_refuses_the_job_gives_one_message(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path.cwd()}{os.pathsep}{os.environ['PATH']}")
     table = "cluster={kind='slurm', cores=1, memory='2GB', scheduler_options={host='127.0.0.1'}}"
     result = cli("run", write_workflow(), "--set", table)
-    assert result.returncode == 1 and "invalid partition" in result.stderr and result.stderr.count("\n") == 1
+    assert (
+        result.returncode == 1
+        and "invalid partition" in result.stderr
+        and result.stderr.count("\n") == 1
+    )

@@ -18,14 +18,22 @@ from helpers import SWEEP, TINY, TOY, cli, stored, wait_until, write_workflow
 import sweep
 from sweep.pipeline.store.folder import Folder
 
-LONG = {"features": ["gaussian", "sine"], "n": [24, 48, 96], "a": [0.5, 1, 2], "b": [1, 2, np.inf], "seeds": 60}
+LONG = {
+    "features": ["gaussian", "sine"],
+    "n": [24, 48, 96],
+    "a": [0.5, 1, 2],
+    "b": [1, 2, np.inf],
+    "seeds": 60,
+}
 QUIET = {"out": "mine", "plots": False, "workers": 1}
 
 
 @contextmanager
 def running(*arguments):
     command = [*SWEEP, "run", "flow.toml", "--out", "mine", "--no-plots", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         try:
             yield process
         finally:
@@ -33,7 +41,10 @@ def running(*arguments):
 
 
 def has_cells():
-    return any(path.is_file() and path.suffix != ".partial" for path in Path("mine/risk.zarr/bias_status/c").rglob("*"))
+    return any(
+        path.is_file() and path.suffix != ".partial"
+        for path in Path("mine/risk.zarr/bias_status/c").rglob("*")
+    )
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +67,9 @@ def test_a_kill_at_any_moment_ends_in_the_undisturbed_store(trial, undisturbed):
         with suppress(psutil.NoSuchProcess):
             (workers[0] if of_worker else process).kill()
         assert process.wait(120) == (0 if of_worker else -signal.SIGKILL)
-        wait_until(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers))
+        wait_until(
+            lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers)
+        )
     if not of_worker:
         sweep.run("flow.toml", **QUIET)
     xr.testing.assert_allclose(stored("mine"), undisturbed, rtol=1e-9, atol=0)
@@ -70,7 +83,9 @@ def test_ctrl_c_leaves_whole_curves_that_every_command_can_read():
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130 and "Traceback" not in process.stderr.read()
     assert second.returncode == 2 and "another run" in second.stderr
-    assert min(json.loads(during.stdout)["cells"]["bias"][status] for status in ("ok", "pending")) > 0
+    assert (
+        min(json.loads(during.stdout)["cells"]["bias"][status] for status in ("ok", "pending")) > 0
+    )
     done = (stored("mine").bias_status == 1).mean(["features", "n", "a", "b", "r"]).values
     assert done[0] == 1 and np.count_nonzero(done % 1) <= 1
     for command in "fit", "plot":
@@ -97,7 +112,11 @@ def test_a_full_disk_at_any_write_of_an_extension_loses_nothing(survivors, monke
 
 @pytest.mark.parametrize(
     "names",
-    [["risk.zarr", "risk.zarr.next"], ["risk.zarr.previous", "risk.zarr.next"], ["risk.zarr", "risk.zarr.previous"]],
+    [
+        ["risk.zarr", "risk.zarr.next"],
+        ["risk.zarr.previous", "risk.zarr.next"],
+        ["risk.zarr", "risk.zarr.previous"],
+    ],
 )
 def test_a_swap_stopped_at_any_step_is_finished(names):
     before = sweep.run(**TOY, **QUIET)
@@ -107,11 +126,14 @@ def test_a_swap_stopped_at_any_step_is_finished(names):
         shutil.copytree("kept", Path("mine", name))
     assert Folder("mine").current().name in names
     xr.testing.assert_equal(sweep.run(**TOY, **QUIET), before)
-    assert not Path("calls.log").exists() and [path.name for path in Path("mine").glob("risk*")] == ["risk.zarr"]
+    assert not Path("calls.log").exists() and [
+        path.name for path in Path("mine").glob("risk*")
+    ] == ["risk.zarr"]
 
 
 @pytest.mark.parametrize(
-    ("trouble", "workers", "reason"), [("raises", 1, "seed 1 is unlucky"), ("dies", 2, "worker died")]
+    ("trouble", "workers", "reason"),
+    [("raises", 1, "seed 1 is unlucky"), ("dies", 2, "worker died")],
 )
 def test_a_failing_task_is_recorded_spares_the_rest_and_is_tried_again(trouble, workers, reason):
     keys = TOY | QUIET | {"n": [2], "seeds": 12}

@@ -13,7 +13,10 @@ def planned(workers=None, **keys):
 
 
 def test_plan_counts_new_and_reused_cells_and_writes_nothing():
-    assert "72: 72 new, 0 reused" in cli("plan", write_workflow()).stdout and not Path("results").exists()
+    assert (
+        "72: 72 new, 0 reused" in cli("plan", write_workflow()).stdout
+        and not Path("results").exists()
+    )
     sweep.run("flow.toml", out="results/flow", plots=False)
     before = {path: path.stat().st_mtime_ns for path in Path("results").rglob("*")}
     assert "144: 72 new, 72 reused" in cli("plan", "flow.toml", "--set", "a=[1, 1.5, 2, 3]").stdout

@@ -24,7 +24,9 @@ def computed(monkeypatch):
     counts, compute = Counter(), Spectral.compute
 
     def counting(self, features, n, seed, grid):
-        counts.update((features, n, seed, a, b, r) for a in grid["a"] for b in grid["b"] for r in grid["r"])
+        counts.update(
+            (features, n, seed, a, b, r) for a in grid["a"] for b in grid["b"] for r in grid["r"]
+        )
         return compute(self, features, n, seed, grid)
 
     monkeypatch.setattr(Spectral, "compute", counting)
@@ -44,7 +46,11 @@ def test_plain_xarray_reads_the_documented_dataset():
 
 def test_a_model_from_outside_is_stored_fitted_and_drawn():
     ds = sweep.run(**TOY, out="mine")
-    assert ds.height.sel(n=4, power=2, seed=1).item() == 2 / 16 and ds.weight.dims == ("features", "n", "seed")
+    assert ds.height.sel(n=4, power=2, seed=1).item() == 2 / 16 and ds.weight.dims == (
+        "features",
+        "n",
+        "seed",
+    )
     assert pd.read_csv("mine/exponents.csv").height_exponent.tolist() == [-1, -2]
     assert Path("mine/figures/height-curves.png").exists()
     Path("calls.log").unlink()
@@ -54,7 +60,12 @@ def test_a_model_from_outside_is_stored_fitted_and_drawn():
 
 def test_extending_every_axis_keeps_old_cells_and_computes_only_new_ones(computed):
     old = sweep.run(**TINY | {"seeds": [0, 2]}, **QUIET)
-    wider = {"features": ["gaussian", "sine"], "n": [6, 8, 10, 12, 16], "a": [1, 1.5, 2], "seeds": 4}
+    wider = {
+        "features": ["gaussian", "sine"],
+        "n": [6, 8, 10, 12, 16],
+        "a": [1, 1.5, 2],
+        "seeds": 4,
+    }
     wider |= {"b": [0.5, 1, 2, "inf"], "r": [0.5, 1, 2, 3]}
     new = sweep.run(**wider, **QUIET)
     xr.testing.assert_equal(new.reindex_like(old), old)
@@ -81,7 +92,9 @@ def test_boxes_cover_a_mask_exactly_once(mask):
 
 
 def test_a_store_cut_into_many_chunks_grows_alike(monkeypatch):
-    monkeypatch.setattr("sweep.pipeline.store.arrays.piece_shape", lambda sizes, _: [2] * len(sizes))
+    monkeypatch.setattr(
+        "sweep.pipeline.store.arrays.piece_shape", lambda sizes, _: [2] * len(sizes)
+    )
     sweep.run(**TINY, **QUIET)
     wider = TINY | {"a": [0.5, 1, 1.5, 2, 3], "r": [0.5, 2, 3], "n": 8, "seeds": [1, 5]}
     xr.testing.assert_allclose(sweep.run(**wider, **QUIET), sweep.run(**wider), rtol=1e-9, atol=0)
@@ -153,9 +166,19 @@ def test_a_deleted_chunk_is_named_by_every_command():
 
 
 def test_raising_the_budget_retries_only_unresolved_cells(computed):
-    keys = {"features": "sine", "decay": "exponential", "n": 40, "a": 2, "b": [0.1, "inf"], "r": 1, "seeds": 1}
+    keys = {
+        "features": "sine",
+        "decay": "exponential",
+        "n": 40,
+        "a": 2,
+        "b": [0.1, "inf"],
+        "r": 1,
+        "seeds": 1,
+    }
     for _ in range(2):
-        assert sweep.run(**keys, precision_budget=0, **QUIET).bias_status.values.ravel().tolist() == [1, 2]
+        assert sweep.run(
+            **keys, precision_budget=0, **QUIET
+        ).bias_status.values.ravel().tolist() == [1, 2]
     assert sweep.run(**keys, **QUIET).bias.notnull().all()
     assert {cell[4]: count for cell, count in computed.items()} == {0.1: 1, np.inf: 2}
 
@@ -165,5 +188,7 @@ def test_a_store_of_format_1_opens_and_extends():
     old = stored("mine")
     new = sweep.run("mine/workflow.toml", seeds=3, a=[1, 1.5, 2], **QUIET)
     xr.testing.assert_equal(new.reindex_like(old), old)
-    xr.testing.assert_allclose(sweep.run("mine/workflow.toml"), old, rtol=1e-9, atol=0)  # the draws are the same too
+    xr.testing.assert_allclose(
+        sweep.run("mine/workflow.toml"), old, rtol=1e-9, atol=0
+    )  # the draws are the same too
     assert new.bias.notnull().all()

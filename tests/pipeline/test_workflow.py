@@ -34,10 +34,16 @@ from sweep.pipeline.workflow.schema import load
         ({"seeds": 10**5, "a": np.arange(1, 999), "r": np.arange(1, 999)}, "grid is too large"),
         ({"n": 10**6}, r"n = 1,000,000 needs about [\d,]+ TB"),
         ({"window": [100, 200]}, "window: no n"),
-        ({"figures": [{"name": "f", "kind": "phase", "x": "a", "y": "rr"}]}, "figures: f: y: 'rr' is unknown"),
+        (
+            {"figures": [{"name": "f", "kind": "phase", "x": "a", "y": "rr"}]},
+            "figures: f: y: 'rr' is unknown",
+        ),
         ({"figures": [{"name": "../f", "kind": "curves"}]}, "must be a file name"),
         ({"cluster": {"kind": "slurm", "core": 2}}, "cluster.core: .* did you mean 'cores'"),
-        ({"cluster": {"kind": "slurm", "cores": 2, "memory": "100MB"}}, "is what cluster.memory gives"),
+        (
+            {"cluster": {"kind": "slurm", "cores": 2, "memory": "100MB"}},
+            "is what cluster.memory gives",
+        ),
     ],
 )
 def test_a_bad_workflow_is_named_before_anything_is_written(keys, message):
@@ -54,23 +60,43 @@ def test_broken_toml_exits_2_with_its_line():
 
 
 def test_ordinary_spellings_are_one_workflow():
-    text = (
-        'features = ["Gaussian"]\r\nn = 1e3\r\na = [0.30000000000000004, 0.3, 0.1]\r\nb = "inf"\r\nr = "1"\r\nseeds = 2'
-    )
+    text = 'features = ["Gaussian"]\r\nn = 1e3\r\na = [0.30000000000000004, 0.3, 0.1]\r\nb = "inf"\r\nr = "1"\r\nseeds = 2'
     Path("flow.toml").write_bytes(codecs.BOM_UTF8 + text.encode())
     axes = {name: values.tolist() for name, values in load("flow.toml", {}).model.axes().items()}
-    assert axes == {"features": ["gaussian"], "n": [1000], "a": [0.1, 0.3], "b": [np.inf], "r": [1], "seed": [0, 1]}
+    assert axes == {
+        "features": ["gaussian"],
+        "n": [1000],
+        "a": [0.1, 0.3],
+        "b": [np.inf],
+        "r": [1],
+        "seed": [0, 1],
+    }
 
 
 def test_overrides_take_toml_or_bare_words():
-    texts = ["p=2n", "features=[sine, gaussian]", "n={from=8, to=32, count=3, spacing=log}", "b=[1, inf]"]
+    texts = [
+        "p=2n",
+        "features=[sine, gaussian]",
+        "n={from=8, to=32, count=3, spacing=log}",
+        "b=[1, inf]",
+    ]
     model = load(write_workflow(), source.assignments("--set", texts)).model
-    assert (model.p, sorted(model.features), model.n, model.b) == ("2n", ["gaussian", "sine"], (8, 16, 32), (1, np.inf))
+    assert (model.p, sorted(model.features), model.n, model.b) == (
+        "2n",
+        ["gaussian", "sine"],
+        (8, 16, 32),
+        (1, np.inf),
+    )
 
 
 @pytest.mark.parametrize("name", source.bundled())
 def test_every_bundled_workflow_runs_and_draws(name):
-    sizes = {"n": [8, 12, 16], "seeds": 2, "window": None, "test_points": 64 if name == "disk-kernels" else None}
+    sizes = {
+        "n": [8, 12, 16],
+        "seeds": 2,
+        "window": None,
+        "test_points": 64 if name == "disk-kernels" else None,
+    }
     sweep.run(name, **sizes, out="mine", workers=1)
     figures = {f"{spec.name}.png" for spec in load(name, {}).report.figures}
     assert {path.name for path in Path("mine/figures").iterdir()} == figures

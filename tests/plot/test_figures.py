@@ -11,7 +11,12 @@ import sweep
 
 
 def meshes(figure):
-    return [mesh for ax in figure.axes if ax.get_label() != "<colorbar>" for mesh in ax.findobj(QuadMesh)]
+    return [
+        mesh
+        for ax in figure.axes
+        if ax.get_label() != "<colorbar>"
+        for mesh in ax.findobj(QuadMesh)
+    ]
 
 
 def test_a_phase_diagram_shows_the_fits_on_one_scale_with_boundaries(small):
@@ -19,7 +24,9 @@ def test_a_phase_diagram_shows_the_fits_on_one_scale_with_boundaries(small):
     figure = sweep.plot.phase_diagram(small, "a", "b", r=1, features="sine")
     measured, theory, difference = meshes(figure)
     np.testing.assert_allclose(measured.get_array(), fits.bias_exponent.T)
-    np.testing.assert_allclose(difference.get_array(), (fits.bias_exponent - fits.bias_theory).T, atol=1e-12)
+    np.testing.assert_allclose(
+        difference.get_array(), (fits.bias_exponent - fits.bias_theory).T, atol=1e-12
+    )
     assert measured.norm is theory.norm and difference.norm(0) == 0.5
     assert [text.get_text() for text in figure.axes[0].texts] == ["$b = 1 + a$"]
     assert r"$\infty$" in [label.get_text() for label in figure.axes[0].get_yticklabels()]
@@ -30,7 +37,9 @@ def test_missing_cells_show_as_missing(small):
     ds.bias_status[:, 0] = 0
     (mesh,) = meshes(sweep.plot.phase_diagram(ds, "a", "r", ax=Figure().subplots()))
     assert mesh.get_array().mask.sum() == ds.r.size and mesh.axes.patch.get_hatch()
-    assert "32 of 32 cells missing" in [text.get_text() for text in sweep.plot.learning_curves(ds, a=0.5).axes[0].texts]
+    assert "32 of 32 cells missing" in [
+        text.get_text() for text in sweep.plot.learning_curves(ds, a=0.5).axes[0].texts
+    ]
 
 
 def test_curves_draw_on_your_axes(small):
@@ -50,7 +59,9 @@ def test_differences_of_exponents_are_drawn(small):
 
 def test_bounds_are_drawn_above_the_truth():
     arrays = sweep.design("gaussian", 10, 40, 0), np.arange(1.0, 41) ** -2, np.ones(40), 0.01
-    bound, exact = sweep.plot.master_bounds(sweep.bounds(*arrays), sweep.risk(*arrays)).axes[0].lines[:2]
+    bound, exact = (
+        sweep.plot.master_bounds(sweep.bounds(*arrays), sweep.risk(*arrays)).axes[0].lines[:2]
+    )
     assert min(bound.get_ydata()) > exact.get_ydata()[0]
 
 

@@ -20,23 +20,40 @@ from sweep.solver.trace import inverse_norms
     shared=st.booleans(),
     seed=st.integers(0, 10**6),
 )
-@example("sine", "exponential", 33, "4n", 0.69, np.inf, 0.13, False, 918356)  # rounding in Z costs float64 digits
+@example(
+    "sine", "exponential", 33, "4n", 0.69, np.inf, 0.13, False, 918356
+)  # rounding in Z costs float64 digits
 @example("sine", "exponential", 60, "8n", 8, np.inf, 0.5, True, 0)
 @example("sine", "polynomial", 60, "n", 8, np.inf, 3, False, 0)
 @example("sine", "exponential", 60, "2n", 1.5, 0.9, 1, True, 0)
 @example("rademacher", "exponential", 4, "n", 8, np.inf, 1, False, 0)
 def test_every_small_cell_has_six_digits(features, decay, n, p, a, ratio, r, shared, seed):
     """With `shared`, the cell sits in a grid whose spectra and ridges share their work."""
-    grid = {"a": [a, *np.linspace(1, 2, 9)], "b_ratio": [ratio, 0.3, 0.6]} if shared else {"a": a, "b_ratio": ratio}
-    ds = sweep.run(features=features, decay=decay, n=n, p=p, r=r, seeds=[seed], signs="random", **grid)
+    grid = (
+        {"a": [a, *np.linspace(1, 2, 9)], "b_ratio": [ratio, 0.3, 0.6]}
+        if shared
+        else {"a": a, "b_ratio": ratio}
+    )
+    ds = sweep.run(
+        features=features, decay=decay, n=n, p=p, r=r, seeds=[seed], signs="random", **grid
+    )
     at = {"a": a, "b_ratio": ratio}
-    cell = ds.isel({axis: np.abs(np.minimum(ds[axis].values, 9) - min(x, 9)).argmin() for axis, x in at.items()})
+    cell = ds.isel(
+        {
+            axis: np.abs(np.minimum(ds[axis].values, 9) - min(x, 9)).argmin()
+            for axis, x in at.items()
+        }
+    )
     cell = cell.squeeze()
-    mild = sweep.problem(cell.assign_coords(r=0.01))  # whose target does not underflow, and so shows the signs
+    mild = sweep.problem(
+        cell.assign_coords(r=0.01)
+    )  # whose target does not underflow, and so shows the signs
     a, r, rank = cell.a.item(), cell.r.item(), int(cell.p)
 
     def build():
-        spectrum, target, ridge = oracle.law(decay, a, r, cell.b_ratio.item() * (a + (decay == "polynomial")), n, rank)
+        spectrum, target, ridge = oracle.law(
+            decay, a, r, cell.b_ratio.item() * (a + (decay == "polynomial")), n, rank
+        )
         design = mild.design if mild.points is None else oracle.sines(mild.points, rank)
         return design, spectrum, target * np.sign(mild.target), ridge
 
@@ -62,12 +79,17 @@ def structured(kind, rng):
 
 
 @pytest.mark.parametrize(
-    "kind", ["orthogonal", "repeated rows", "repeated columns", "zero column", "sparse", "scaled rows"]
+    "kind",
+    ["orthogonal", "repeated rows", "repeated columns", "zero column", "sparse", "scaled rows"],
 )
 @pytest.mark.parametrize("steepness", [0.3, 4])
 def test_structured_designs_have_six_digits(kind, steepness):
     rng = np.random.default_rng(0)
-    design, spectrum, target = structured(kind, rng), np.exp(-steepness * np.arange(30)), rng.standard_normal(30)
+    design, spectrum, target = (
+        structured(kind, rng),
+        np.exp(-steepness * np.arange(30)),
+        rng.standard_normal(30),
+    )
     ridges = [0, 1e-25, 1e-9, 1]
     found = sweep.risk(design, spectrum, target, ridges)
     for j, ridge in enumerate(ridges):
@@ -77,14 +99,23 @@ def test_structured_designs_have_six_digits(kind, steepness):
 
 
 def test_a_cell_past_the_budget_is_unresolved_and_not_wrong():
-    cell = sweep.run(features="sine", decay="exponential", n=60, a=2, b="inf", r=1, seeds=1, precision_budget=0)
+    cell = sweep.run(
+        features="sine", decay="exponential", n=60, a=2, b="inf", r=1, seeds=1, precision_budget=0
+    )
     assert cell.bias_status.item() == cell.variance_status.item() == sweep.Status.UNRESOLVED
     assert cell.bias.isnull().all()
 
 
 def test_a_bias_below_float64_is_out_of_range_and_the_variance_is_kept():
     cell = sweep.run(
-        features="gaussian", decay="exponential", n=256, a=3, b=[0.1, "inf"], r=3, seeds=1, precision_budget=0
+        features="gaussian",
+        decay="exponential",
+        n=256,
+        a=3,
+        b=[0.1, "inf"],
+        r=3,
+        seeds=1,
+        precision_budget=0,
     )
     assert cell.bias_status.values.ravel().tolist() == [sweep.Status.OK, sweep.Status.OUT_OF_RANGE]
     assert (cell.variance_status == sweep.Status.OK).all()
@@ -93,8 +124,14 @@ def test_a_bias_below_float64_is_out_of_range_and_the_variance_is_kept():
 @pytest.mark.parametrize("m", [2, 16, 17, 70, 230])
 def test_blocked_norms_equal_dense_ones(m):
     rng = np.random.default_rng(m)
-    pivots, multipliers, y = rng.uniform(1, 2, (3, m)), rng.uniform(-1, 1, (3, m)), rng.standard_normal((m, m))
+    pivots, multipliers, y = (
+        rng.uniform(1, 2, (3, m)),
+        rng.uniform(-1, 1, (3, m)),
+        rng.standard_normal((m, m)),
+    )
     multipliers[:, -1] = 0
     lowers = [np.eye(m) + np.diag(row[:-1], -1) for row in multipliers]
-    dense = [np.sum(np.linalg.solve(lower * d @ lower.T, y) ** 2) for lower, d in zip(lowers, pivots)]
+    dense = [
+        np.sum(np.linalg.solve(lower * d @ lower.T, y) ** 2) for lower, d in zip(lowers, pivots)
+    ]
     np.testing.assert_allclose(inverse_norms(pivots, multipliers, y), dense, rtol=1e-12)

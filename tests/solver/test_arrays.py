@@ -9,8 +9,15 @@ SPECTRUM, TARGET = np.arange(1.0, 26) ** -2, np.cos(np.arange(25.0))
 
 def test_order_and_zero_eigenvalues_do_not_matter():
     order = np.random.default_rng(1).permutation(28)
-    padded = np.hstack([DESIGN, DESIGN[:, :3]]), np.append(SPECTRUM, [0, 0, 0]), np.append(TARGET, [1, 2, 3])
-    found, expected = sweep.risk(*(x[..., order] for x in padded), 1e-4), sweep.risk(DESIGN, SPECTRUM, TARGET, 1e-4)
+    padded = (
+        np.hstack([DESIGN, DESIGN[:, :3]]),
+        np.append(SPECTRUM, [0, 0, 0]),
+        np.append(TARGET, [1, 2, 3]),
+    )
+    found, expected = (
+        sweep.risk(*(x[..., order] for x in padded), 1e-4),
+        sweep.risk(DESIGN, SPECTRUM, TARGET, 1e-4),
+    )
     assert (found.bias, found.variance) == (expected.bias, expected.variance)
 
 
@@ -25,7 +32,9 @@ def test_ridges_and_targets_give_axes_and_inputs_are_untouched():
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_the_unit_of_the_spectrum_does_not_matter(scale):
     found, expected = (sweep.risk(DESIGN, SPECTRUM * s, TARGET, 1e-4 * s) for s in (scale, 1))
-    assert (found.bias / scale, found.variance) == pytest.approx((expected.bias, expected.variance), rel=1e-10)
+    assert (found.bias / scale, found.variance) == pytest.approx(
+        (expected.bias, expected.variance), rel=1e-10
+    )
 
 
 def test_nothing_observed_leaves_the_whole_target():

@@ -19,11 +19,17 @@ def test_reference_values_are_reproduced(row, others):
         "sine": lambda: np.sqrt(2) * np.sin(np.outer(rng.random_sample(row.n), omega)),
     }[row.features]()
     if row.decay == "polynomial":
-        spectrum, target, ridge = omega ** (-1 - row.a), omega**-row.r, ((row.n - 0.5) * np.pi) ** -row.b
+        spectrum, target, ridge = (
+            omega ** (-1 - row.a),
+            omega**-row.r,
+            ((row.n - 0.5) * np.pi) ** -row.b,
+        )
     else:
         spectrum, target, ridge = np.exp(-row.a * k), np.exp(-row.r * k), np.exp(-row.b * row.n)
     found = sweep.risk(design, spectrum, target, [ridge, *others])
-    np.testing.assert_allclose([found.bias[0], found.variance[0]], [row.bias, row.variance], rtol=1e-9)
+    np.testing.assert_allclose(
+        [found.bias[0], found.variance[0]], [row.bias, row.variance], rtol=1e-9
+    )
 
 
 def test_scikit_learn_agrees_on_a_mild_case():
@@ -31,7 +37,9 @@ def test_scikit_learn_agrees_on_a_mild_case():
     spectrum, target = np.arange(1.0, p + 1) ** -1.5, 1 / np.arange(1.0, p + 1)
     design = sweep.design("gaussian", n, p, seed=0)
     x = design * np.sqrt(spectrum)
-    fitted = KernelRidge(alpha=n * ridge, kernel="linear").fit(x, np.column_stack([x @ target, np.eye(n)]))
+    fitted = KernelRidge(alpha=n * ridge, kernel="linear").fit(
+        x, np.column_stack([x @ target, np.eye(n)])
+    )
     weights = fitted.predict(np.eye(p))
     found = sweep.risk(design, spectrum, target, ridge)
     # The usual formula keeps about twelve digits here.

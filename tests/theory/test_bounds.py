@@ -32,11 +32,16 @@ def test_coefficients_follow_their_definitions():
     head, tail = np.linalg.eigvalsh(z[:, :k].T @ z[:, :k]), spectrum[k:]
     expected = [(n * tail[0] + rest[-1]) / rest[0], head[-1] / head[0], head[-1] / n]
     np.testing.assert_allclose(np.ravel([found.rho, found.zeta, found.xi]), expected, rtol=1e-10)
-    np.testing.assert_allclose([found.r_k[0], found.R_k[0]], [tail.sum() / tail[0], tail.sum() ** 2 / (tail @ tail)])
+    np.testing.assert_allclose(
+        [found.r_k[0], found.R_k[0]], [tail.sum() / tail[0], tail.sum() ** 2 / (tail @ tail)]
+    )
 
 
 def test_assumption_gf_has_constants_one_for_rademacher_and_at_most_two_for_sines():
     spectrum = np.arange(1.0, 101) ** -2
-    flat, sine = (sweep.feature_constants(sweep.design(name, 200, 100, 0), spectrum) for name in ("rademacher", "sine"))
+    flat, sine = (
+        sweep.feature_constants(sweep.design(name, 200, 100, 0), spectrum)
+        for name in ("rademacher", "sine")
+    )
     assert np.append(flat.alpha, flat.beta) == pytest.approx(1)
     assert 0 < sine.alpha.min() <= sine.alpha.max() < 1 < sine.beta.min() <= sine.beta.max() <= 2

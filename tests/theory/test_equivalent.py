@@ -12,7 +12,9 @@ K = np.arange(1.0, 2001)
 def test_reference_values_are_reproduced():
     table = reference("deterministic_equivalent")
     found = sweep.predict(K**-2, 1 / K, table.ridge, table.n)
-    np.testing.assert_allclose([found.bias, found.variance], [table.bias, table.variance], rtol=1e-8)
+    np.testing.assert_allclose(
+        [found.bias, found.variance], [table.bias, table.variance], rtol=1e-8
+    )
 
 
 def test_a_steep_spectrum_does_not_stall():
@@ -27,16 +29,32 @@ def test_without_a_ridge_few_features_follow_least_squares():
 
 
 def test_multiplicities_equal_repeats_and_grids_equal_single_calls():
-    values, target, counts = np.array([[0.1, 1, 0, 0.01], [1, 0.5, 0.2, 0.1]]), np.eye(4)[:3] + 1, [3, 1, 5, 40]
-    grid = sweep.predict(values[:, None, None], target, [[0], [0.1]], [2, 10, 70], multiplicities=counts)
+    values, target, counts = (
+        np.array([[0.1, 1, 0, 0.01], [1, 0.5, 0.2, 0.1]]),
+        np.eye(4)[:3] + 1,
+        [3, 1, 5, 40],
+    )
+    grid = sweep.predict(
+        values[:, None, None], target, [[0], [0.1]], [2, 10, 70], multiplicities=counts
+    )
     for i, j, k, t in np.ndindex(grid.bias.shape):
-        one = sweep.predict(np.repeat(values[i], counts), np.repeat(target[t], counts), [0, 0.1][j], [2, 10, 70][k])
-        assert (one.bias, one.variance) == pytest.approx((grid.bias[i, j, k, t], grid.variance[i, j, k]), rel=1e-10)
+        one = sweep.predict(
+            np.repeat(values[i], counts), np.repeat(target[t], counts), [0, 0.1][j], [2, 10, 70][k]
+        )
+        assert (one.bias, one.variance) == pytest.approx(
+            (grid.bias[i, j, k, t], grid.variance[i, j, k]), rel=1e-10
+        )
 
 
 def test_the_mean_gaussian_risk_is_the_predicted_one():
     ds = sweep.run(
-        features="gaussian", n=[200, 300], a=[0.25, 1, 3], b=[0.5, 2, "inf"], r=[0.3, 1, 3], seeds=24, workers=1
+        features="gaussian",
+        n=[200, 300],
+        a=[0.25, 1, 3],
+        b=[0.5, 2, "inf"],
+        r=[0.3, 1, 3],
+        seeds=24,
+        workers=1,
     )
     fits = sweep.fit(ds)
     for name in "bias", "variance":
@@ -44,20 +62,29 @@ def test_the_mean_gaussian_risk_is_the_predicted_one():
         assert (abs(ds[name].mean("seed") - predicted) <= 4 * error + 0.03 * predicted).all()
 
 
-@pytest.mark.parametrize(("decay", "a"), [("polynomial", 0.3), ("polynomial", 4), ("exponential", 0.2)])
+@pytest.mark.parametrize(
+    ("decay", "a"), [("polynomial", 0.3), ("polynomial", 4), ("exponential", 0.2)]
+)
 def test_laws_summed_by_quadrature_equal_explicit_sums(decay, a):
     law, r, ridges = DECAYS[decay], np.array([0.1, 2]), np.array([1e-3, 1e-9])
     bias, variance = law_curves(law, a, r, np.log(ridges)[None], np.array([400]), np.array([2000]))
     found = sweep.predict(
-        np.exp(-law.critical(a) * law.position(K)), np.exp(-np.outer(r, law.position(K))), ridges, 400
+        np.exp(-law.critical(a) * law.position(K)),
+        np.exp(-np.outer(r, law.position(K))),
+        ridges,
+        400,
     )
-    np.testing.assert_allclose(np.exp(bias[0]), found.bias, rtol=1e-3)  # the quadrature keeps about four digits
+    np.testing.assert_allclose(
+        np.exp(bias[0]), found.bias, rtol=1e-3
+    )  # the quadrature keeps about four digits
     np.testing.assert_allclose(np.exp(variance[0]), found.variance, rtol=1e-3)
 
 
 @pytest.mark.parametrize("a", [0.125, 1, 6])
 def test_at_infinite_rank_the_ridgeless_variance_tends_to_a(a):
-    _, variance, _ = ladder(DECAYS["polynomial"], a, np.ones(1), np.array([np.inf]), np.zeros(1), np.inf)
+    _, variance, _ = ladder(
+        DECAYS["polynomial"], a, np.ones(1), np.array([np.inf]), np.zeros(1), np.inf
+    )
     assert np.exp(variance[-1, 0]) == pytest.approx(a, rel=1e-3)
 
 

@@ -60,7 +60,9 @@ class Matern(Kernel):
             return np.exp(-z) * (1 if nu == 0.5 else current)
         if z.dtype == object:
             scale = 2 / arb(nu).gamma()
-            return _each(lambda z: arb(1) if z.is_zero() else scale * (z / 2) ** nu * z.bessel_k(nu))(z)
+            return _each(
+                lambda z: arb(1) if z.is_zero() else scale * (z / 2) ** nu * z.bessel_k(nu)
+            )(z)
         with np.errstate(all="ignore"):  # K_ν overflows only where the kernel is 1 to roundoff
             values = 2 / special.gamma(nu) * (z / 2) ** nu * special.kv(nu, z)
         return np.where(np.isfinite(values), values, 1.0)
@@ -110,13 +112,18 @@ def lift(points: Array, unit: bool, exact: bool) -> Array:
     return lifted / np.sqrt((lifted * lifted).sum(axis=1, keepdims=True)) if unit else lifted
 
 
-def evaluate(function: Kernel, x: Array, z: Array, bandwidth: float, unit: bool, exact: bool) -> Array:
+def evaluate(
+    function: Kernel, x: Array, z: Array, bandwidth: float, unit: bool, exact: bool
+) -> Array:
     """The kernel between the rows of x and of z, which all have length one if `unit`."""
     if not exact:
         if function.radial:
             return function(np.sqrt(_squared_distances(x, z)) / bandwidth)
         if unit:  # arccos would lose half the digits at 0 and π
-            return function(2 * np.arctan2(np.sqrt(_squared_distances(x, z)), np.sqrt(_squared_distances(x, -z))))
+            return function(
+                2
+                * np.arctan2(np.sqrt(_squared_distances(x, z)), np.sqrt(_squared_distances(x, -z)))
+            )
         return function(np.arccos(times(z.T, x, transposed=True)))
     left, right = lift(x, unit, exact), lift(z, unit, exact)
     inner = ball.entries(ball.matrix(left) * ball.matrix(right.T))
@@ -126,7 +133,9 @@ def evaluate(function: Kernel, x: Array, z: Array, bandwidth: float, unit: bool,
     squares[_squared_distances(x, z) == 0] = arb(0)
     root = _each(lambda square: square.nonnegative_part().sqrt())
     return function(
-        root(squares) / bandwidth if function.radial else 2 * _each(arb.atan2, 2)(root(squares), root(4 - squares))
+        root(squares) / bandwidth
+        if function.radial
+        else 2 * _each(arb.atan2, 2)(root(squares), root(4 - squares))
     )
 
 
@@ -144,7 +153,9 @@ def regression(
     Repeated points are merged and weighted, which changes nothing under a ridge and is its limit without one.
     """
     labels, truth = values(exact)
-    _, first, group, counts = np.unique(train + 0.0, axis=0, return_index=True, return_inverse=True, return_counts=True)
+    _, first, group, counts = np.unique(
+        train + 0.0, axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
     repeats = len(first) < len(train)
     gram, cross = (
         evaluate(function, x, train[first] if repeats else train, bandwidth, unit, exact)

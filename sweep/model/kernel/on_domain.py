@@ -36,7 +36,9 @@ class KernelOnDomain(Ridged):
         if fixed is None and self.dimension is None:
             raise ValueError(f"dimension: the {self.domain} needs one, that of the space around it")
         if fixed and self.dimension not in (None, fixed):
-            raise ValueError(f"dimension: the {self.domain} has dimension {fixed}, not {self.dimension}; use the ball")
+            raise ValueError(
+                f"dimension: the {self.domain} has dimension {fixed}, not {self.dimension}; use the ball"
+            )
         if self.test_points.bit_count() != 1:
             raise ValueError(f"test_points: must be a power of two, not {self.test_points}")
         return self
@@ -53,8 +55,12 @@ class KernelOnDomain(Ridged):
         return {
             "bias": Variable(both, "bias"),
             "variance": Variable(ridge, "variance per unit noise"),
-            "bias_error": Variable(both, "standard error of the bias from integration", curve=False),
-            "variance_error": Variable(ridge, "standard error of the variance from integration", curve=False),
+            "bias_error": Variable(
+                both, "standard error of the bias from integration", curve=False
+            ),
+            "variance_error": Variable(
+                ridge, "standard error of the variance from integration", curve=False
+            ),
         }
 
     def fingerprint(self) -> dict[str, Any]:
@@ -66,7 +72,11 @@ class KernelOnDomain(Ridged):
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
         ridges, m = sizes[self.ridge_axis], self.test_points
-        flops = (2.4 * m + 0.5 * n) * n * n * ridges if ridges < 3 else (2 * m + 5 * n) * n * n + 400 * m * n * ridges
+        flops = (
+            (2.4 * m + 0.5 * n) * n * n * ridges
+            if ridges < 3
+            else (2 * m + 5 * n) * n * n + 400 * m * n * ridges
+        )
         return Cost(flops, 3e-3 + 2e-8 * n * (n + m), 8 * (5 * n * (n + m) + 4 * self.d * (n + m)))
 
     def points(self, n: int, seed: int) -> tuple[Array, Array]:
@@ -74,7 +84,10 @@ class KernelOnDomain(Ridged):
         from scipy.stats.qmc import Sobol
 
         place, rng = DOMAINS[self.domain].place, stream(seed, "nodes", n)
-        nodes = [Sobol(self.d + 1, seed=rng).random(self.test_points // _REPLICATES) for _ in range(_REPLICATES)]
+        nodes = [
+            Sobol(self.d + 1, seed=rng).random(self.test_points // _REPLICATES)
+            for _ in range(_REPLICATES)
+        ]
         return place(stream(seed, "points", n).random((n, self.d + 1))), place(np.vstack(nodes))
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
@@ -85,7 +98,9 @@ class KernelOnDomain(Ridged):
             both = np.array([TARGETS[name](points) for name in grid["target"]])
             return both[:, :n], both[:, n:]
 
-        matrices = partial(kernels.regression, kernels.kernel(features), train, test, values, self.bandwidth, unit)
+        matrices = partial(
+            kernels.regression, kernels.kernel(features), train, test, values, self.bandwidth, unit
+        )
         means, resolved = mean_squares(
             matrices, n * self.ridges(n, grid), _REPLICATES, self.precision_budget, variance=True
         )

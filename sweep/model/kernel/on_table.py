@@ -28,7 +28,9 @@ class Data(Ridged):
     features: Annotated[tuple[str, ...], names(kernels.kernel_name)]
     data: Any = Field(json_schema_extra={"path": True})
     target: Annotated[str, BeforeValidator(str)]
-    ignore: Annotated[tuple[str, ...], BeforeValidator(lambda x: tuple(map(str, listed(x))) if len(x) else ())] = ()
+    ignore: Annotated[
+        tuple[str, ...], BeforeValidator(lambda x: tuple(map(str, listed(x))) if len(x) else ())
+    ] = ()
     standardize: bool = True
     bandwidth: Positive | None = None
     test_rows: Annotated[int, count(1, 10**7)] | None = None
@@ -45,7 +47,10 @@ class Data(Ridged):
 
         inputs, labels = read_table(self.data, self.target, self.ignore)
         test_rows = self.test_rows or min(2000, max(1, len(labels) // 5))
-        pilot, spare = self.pilot or max(8, min(500, len(labels) - test_rows)), len(labels) - test_rows
+        pilot, spare = (
+            self.pilot or max(8, min(500, len(labels) - test_rows)),
+            len(labels) - test_rows,
+        )
         for key, rows in ("n", max(self.n)), ("pilot", pilot):
             if rows > spare:
                 raise ValueError(
@@ -53,13 +58,22 @@ class Data(Ridged):
                 )
         table, varies = digest(np.column_stack([inputs, labels])), np.ptp(inputs, axis=0) > 0
         if not varies.any() or np.ptp(labels) == 0:
-            raise ValueError(f"data: {'the target' if varies.any() else 'every input'} is the same in all rows")
+            raise ValueError(
+                f"data: {'the target' if varies.any() else 'every input'} is the same in all rows"
+            )
         inputs = inputs[:, varies] - inputs[:, varies].mean(axis=0)
-        self._inputs = np.ascontiguousarray(inputs / inputs.std(axis=0) if self.standardize else inputs)
+        self._inputs = np.ascontiguousarray(
+            inputs / inputs.std(axis=0) if self.standardize else inputs
+        )
         self._labels = labels - labels.mean()
         distances = pdist(self._inputs[stream(0, "bandwidth").permutation(len(labels))[:500]])
         bandwidth = self.bandwidth or rounded(float(f"{np.median(distances[distances > 0]):.6g}"))
-        self._resolved = {"data": table, "bandwidth": bandwidth, "test_rows": test_rows, "pilot": pilot}
+        self._resolved = {
+            "data": table,
+            "bandwidth": bandwidth,
+            "test_rows": test_rows,
+            "pilot": pilot,
+        }
         return self
 
     def own_axes(self) -> Grid:
@@ -70,15 +84,30 @@ class Data(Ridged):
             "test_error": Variable((self.ridge_axis,), "mean squared error on held-out rows"),
             "forecast": Variable((self.ridge_axis,), "test error forecast from the pilot"),
             "eigenvalue": Variable(("k",), "empirical eigenvalue", curve=False, per_n=False),
-        } | {f"{name}_estimate": Variable((), f"estimate of {name}", curve=False, per_n=False) for name in "ars"}
+        } | {
+            f"{name}_estimate": Variable((), f"estimate of {name}", curve=False, per_n=False)
+            for name in "ars"
+        }
 
     def fingerprint(self) -> dict[str, Any]:
-        return super().fingerprint() | {"target": self.target, "standardize": self.standardize} | self._resolved
+        return (
+            super().fingerprint()
+            | {"target": self.target, "standardize": self.standardize}
+            | self._resolved
+        )
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
         m, pilot, d = self._resolved["test_rows"], self._resolved["pilot"], self._inputs.shape[1]
-        flops = min(0.5 * sizes[self.ridge_axis], 5) * n**3 + 2 * d * n * (n + m) + 15 * pilot**3 / len(self.n)
-        return Cost(flops, 3e-3 + 2e-8 * n * (n + m), 40 * max(n * (n + m), pilot**2) + 4 * self._inputs.nbytes)
+        flops = (
+            min(0.5 * sizes[self.ridge_axis], 5) * n**3
+            + 2 * d * n * (n + m)
+            + 15 * pilot**3 / len(self.n)
+        )
+        return Cost(
+            flops,
+            3e-3 + 2e-8 * n * (n + m),
+            40 * max(n * (n + m), pilot**2) + 4 * self._inputs.nbytes,
+        )
 
     def _points(self, features: str, rows: Array) -> Array:
         """The NTK lives on the sphere: rows get the bandwidth as one more coordinate, and are then normalised."""
@@ -93,14 +122,22 @@ class Data(Ridged):
         if (features, seed) not in self._pilots:
             rows, function = order[: self._resolved["pilot"]], kernels.kernel(features)
             points = self._points(features, rows)
-            gram = kernels.evaluate(function, points, points, self._resolved["bandwidth"], not function.radial, False)
+            gram = kernels.evaluate(
+                function, points, points, self._resolved["bandwidth"], not function.radial, False
+            )
             values, vectors = linalg.eigh(gram, driver="evd")
             self._pilots = {key: value for key, value in self._pilots.items() if key[1] == seed}
-            self._pilots[features, seed] = values[::-1] / len(rows), forecast(values, vectors, self._labels[rows])
+            self._pilots[features, seed] = (
+                values[::-1] / len(rows),
+                forecast(values, vectors, self._labels[rows]),
+            )
         return self._pilots[features, seed]
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        order, function = stream(seed, "rows").permutation(len(self._labels)), kernels.kernel(features)
+        order, function = (
+            stream(seed, "rows").permutation(len(self._labels)),
+            kernels.kernel(features),
+        )
         train, test = order[:n], order[-self._resolved["test_rows"] :]
 
         def values(exact: bool) -> tuple[Array, Array]:
@@ -109,10 +146,17 @@ class Data(Ridged):
 
         points = self._points(features, train), self._points(features, test)
         matrices = partial(
-            kernels.regression, function, *points, values, self._resolved["bandwidth"], not function.radial
+            kernels.regression,
+            function,
+            *points,
+            values,
+            self._resolved["bandwidth"],
+            not function.radial,
         )
         ridges = self.ridges(n, grid)
-        errors, resolved = mean_squares(matrices, n * ridges, 1, self.precision_budget, variance=False)
+        errors, resolved = mean_squares(
+            matrices, n * ridges, 1, self.precision_budget, variance=False
+        )
         spectrum, outlook = self._pilot(features, seed, order)
         eigenvalues = spectrum[grid["k"] - 1]
         return {

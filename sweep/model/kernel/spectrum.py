@@ -33,7 +33,9 @@ class Spectrum:
     multiplicities: Array
 
 
-def spectrum(kernel: str, domain: str, dimension: int, max_degree: int, bandwidth: float = 1.0) -> Spectrum:
+def spectrum(
+    kernel: str, domain: str, dimension: int, max_degree: int, bandwidth: float = 1.0
+) -> Spectrum:
     """The spectrum under the uniform measure on the unit sphere of R^d, or on {−1, 1}^d/√d.
 
     Each eigenvalue is E[κ(t) P_ℓ(t)] over t = x · z, with P_ℓ the Gegenbauer or Krawtchouk polynomial. It has twelve
@@ -42,21 +44,32 @@ def spectrum(kernel: str, domain: str, dimension: int, max_degree: int, bandwidt
     """
     try:
         sphere = choose(domain, _DOMAINS) == "sphere"
-        d, top = scalar(2, 10**4, whole=True)(dimension), scalar(0, MAX_DEGREE, whole=True)(max_degree)
+        d, top = (
+            scalar(2, 10**4, whole=True)(dimension),
+            scalar(0, MAX_DEGREE, whole=True)(max_degree),
+        )
         name, width = kernels.kernel_name(kernel), scalar(0, 1e100, above=True)(bandwidth)
     except ValueError as error:
-        raise InputError(f"spectrum({kernel!r}, {domain!r}, {dimension}, {max_degree}, {bandwidth}): {error}") from None
+        raise InputError(
+            f"spectrum({kernel!r}, {domain!r}, {dimension}, {max_degree}, {bandwidth}): {error}"
+        ) from None
     top = top if sphere else min(top, d)
     counts = [_multiplicity(sphere, d, degree) for degree in range(top + 1)]
     if max(counts) > 1e300:
-        raise InputError(f"max_degree {top} in dimension {d} has more modes than float64 can count; lower it")
-    return Spectrum(np.array(_eigenvalues(name, sphere, d, top, width)), np.array(counts, dtype=float))
+        raise InputError(
+            f"max_degree {top} in dimension {d} has more modes than float64 can count; lower it"
+        )
+    return Spectrum(
+        np.array(_eigenvalues(name, sphere, d, top, width)), np.array(counts, dtype=float)
+    )
 
 
 def _multiplicity(sphere: bool, d: int, degree: int) -> int:
     if not sphere:
         return math.comb(d, degree)
-    return math.comb(degree + d - 1, degree) - (math.comb(degree + d - 3, degree - 2) if degree > 1 else 0)
+    return math.comb(degree + d - 1, degree) - (
+        math.comb(degree + d - 3, degree - 2) if degree > 1 else 0
+    )
 
 
 @lru_cache(maxsize=32)
@@ -68,7 +81,9 @@ def _eigenvalues(name: str, sphere: bool, d: int, top: int, bandwidth: float) ->
             angle, weights = _sphere_rule(d, int(bits), top) if sphere else _hypercube_rule(d)
             function = kernels.kernel(name)
             weighted = (
-                function(2 * np.sin(angle / 2) / bandwidth if function.radial else angle) * weights / weights.sum()
+                function(2 * np.sin(angle / 2) / bandwidth if function.radial else angle)
+                * weights
+                / weights.sum()
             )
             t, older, old = np.cos(angle), 0 * weighted, weighted
             values = [weighted.sum()]
@@ -76,7 +91,9 @@ def _eigenvalues(name: str, sphere: bool, d: int, top: int, bandwidth: float) ->
                 rise, fall = (2 * k + d - 2, k + d - 2) if sphere else (d, d - k)
                 older, old = old, t * old if k == 0 else (rise * t * old - k * older) / fall
                 values.append(old.sum())
-            if previous and all(abs(x - y) < 1e-13 * abs(x) or abs(x - y) < 1e-310 for x, y in zip(values, previous)):
+            if previous and all(
+                abs(x - y) < 1e-13 * abs(x) or abs(x - y) < 1e-310 for x, y in zip(values, previous)
+            ):
                 return [float(x) if x > 1e-307 else 0.0 for x in values]
             previous = values
     raise InputError(
@@ -90,7 +107,9 @@ def _sphere_rule(d: int, bits: int, top: int) -> tuple[Array, Array]:
     reach = math.ceil(math.asinh(bits / 4) * density)
     u, pi = balls(np.arange(-reach, reach + 1)) / density, np.array(arb.pi())
     near = 1 / (1 + np.exp(pi * np.sinh(np.abs(u))))  # the distance from the nearer end, over π
-    return pi * np.where(u < 0, near, 1 - near), np.cosh(u) * near * (1 - near) * np.sin(pi * near) ** (d - 2)
+    return pi * np.where(u < 0, near, 1 - near), np.cosh(u) * near * (1 - near) * np.sin(
+        pi * near
+    ) ** (d - 2)
 
 
 def _hypercube_rule(d: int) -> tuple[Array, Array]:
@@ -119,7 +138,9 @@ class KernelSpectrum(Model):
     def _degree(self, n: int) -> int:
         modes = 0
         for degree in range(MAX_DEGREE + 1):
-            if (modes := modes + _multiplicity(self.domain == "sphere", self.dimension, degree)) >= n:
+            if (
+                modes := modes + _multiplicity(self.domain == "sphere", self.dimension, degree)
+            ) >= n:
                 return degree
         raise ValueError(f"n: there are only {modes:,} modes up to degree {MAX_DEGREE}, not {n:,}")
 
@@ -127,7 +148,9 @@ class KernelSpectrum(Model):
         return Cost(0, 1e-4 * (10 + self._degree(max(self.n))) ** 2 / len(self.n), 1e7)
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        found = spectrum(features, self.domain, self.dimension, self._degree(max(self.n)), self.bandwidth)
+        found = spectrum(
+            features, self.domain, self.dimension, self._degree(max(self.n)), self.bandwidth
+        )
         return {"eigenvalue": Cells.of(found.eigenvalues[self._degree(n)])}
 
     @classmethod
@@ -143,5 +166,7 @@ class KernelSpectrum(Model):
             0.5 if name == "laplace" else getattr(kernels.kernel(name), "nu", np.nan)
             for name in values_of(ds, "features")[0]
         ]
-        claim = xr.DataArray(-1 - 2 * np.array(nu) / (settings(ds)["dimension"] - 1), dims="features")
+        claim = xr.DataArray(
+            -1 - 2 * np.array(nu) / (settings(ds)["dimension"] - 1), dims="features"
+        )
         return {"eigenvalue": Theory(claim=claim, tight=xr.DataArray(True))}

@@ -42,7 +42,9 @@ class Linear(Ridged):
         dims = tuple(self.own_axes())
         return {
             "bias": Variable(dims, "bias"),
-            "variance": Variable(tuple(dim for dim in dims if dim != "r"), "variance per unit noise"),
+            "variance": Variable(
+                tuple(dim for dim in dims if dim != "r"), "variance per unit noise"
+            ),
         }
 
     def fingerprint(self) -> dict[str, Any]:
@@ -67,7 +69,12 @@ class Linear(Ridged):
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
         p = self.columns(features, n)
-        m, spectra, ridges, targets = min(n, p), sizes.get("a", 1), sizes[self.ridge_axis], sizes.get("r", 1)
+        m, spectra, ridges, targets = (
+            min(n, p),
+            sizes.get("a", 1),
+            sizes[self.ridge_axis],
+            sizes.get("r", 1),
+        )
         rotation = 3 * n * m * p
         grams = 1.1 * m * m * (p - m) * min(2 * spectra, 14)
         factors = m**3 * (1 + (2.6 * ridges if ridges < 3 else 6))

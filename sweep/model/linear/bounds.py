@@ -27,7 +27,9 @@ class Bounded(Spectral):
     def variables(self) -> dict[str, Variable]:
         variables = super().variables()
         for name, variable in list(variables.items()):
-            variables[f"{name}_bound"] = replace(variable, description=f"master inequality for the {name}")
+            variables[f"{name}_bound"] = replace(
+                variable, description=f"master inequality for the {name}"
+            )
             variables[f"{name}_k"] = Variable(variable.dims, f"best k for the {name}", curve=False)
         return variables
 
@@ -42,9 +44,17 @@ class Bounded(Spectral):
         for i, j, k in np.ndindex(results.shape[1:]):
             if family.log_coefficients(i)[k, min(n, design.shape[1] - 1)] < -300:
                 continue  # squares of the modes that matter would underflow
-            eigenvalues, target = np.exp(family.log_eigenvalues[i]), np.exp(family.log_targets[k]) * family.signs[k]
+            eigenvalues, target = (
+                np.exp(family.log_eigenvalues[i]),
+                np.exp(family.log_targets[k]) * family.signs[k],
+            )
             found = bounds(design, eigenvalues, target, math.exp(family.log_ridges[i, j]))
-            results[:, i, j, k] = found.bias.min(), found.best_bias_k, found.variance.min(), found.best_variance_k
+            results[:, i, j, k] = (
+                found.bias.min(),
+                found.best_bias_k,
+                found.variance.min(),
+                found.best_variance_k,
+            )
         bias, bias_k = results[:2]
         variance, variance_k = np.fmin.reduce(results[2:], axis=-1)
         return super().compute(features, n, seed, grid) | {

@@ -25,9 +25,7 @@ if TYPE_CHECKING:
 class FixedSpectrum(Linear):
     """One spectrum for every n. It is stored, with the targets, as coordinates over `mode`."""
 
-    conventions = (
-        "(K + n ridge I) alpha = y, with ridge = ridge_scale * ((n - 1/2) pi)^(-b). risk = bias + noise * variance."
-    )
+    conventions = "(K + n ridge I) alpha = y, with ridge = ridge_scale * ((n - 1/2) pi)^(-b). risk = bias + noise * variance."
 
     @abstractmethod
     def spectrum(self) -> Array:
@@ -53,12 +51,20 @@ class FixedSpectrum(Linear):
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
         design, ridges = self.design(features, n, seed), self.ridges(n, grid)
-        bias, variance = solve_arrays(design, self.spectrum(), self._signed(seed, grid), ridges, self.precision_budget)
+        bias, variance = solve_arrays(
+            design, self.spectrum(), self._signed(seed, grid), ridges, self.precision_budget
+        )
         return {"bias": bias, "variance": variance}
 
     def problem(self, features: str, n: int, seed: int, grid: Grid) -> Problem:
         design, points = self.design(features, n, seed), self.points(features, n, seed)
-        return Problem(design, self.spectrum(), self._signed(seed, grid)[0], float(self.ridges(n, grid)[0]), points)
+        return Problem(
+            design,
+            self.spectrum(),
+            self._signed(seed, grid)[0],
+            float(self.ridges(n, grid)[0]),
+            points,
+        )
 
     @classmethod
     def theory(cls, ds: "xr.Dataset") -> "dict[str, Theory]":
@@ -68,8 +74,12 @@ class FixedSpectrum(Linear):
 
         axis, scale = settings(ds)["ridge axis"], settings(ds)["ridge_scale"]
         n, ridges = values_of(ds, "n", axis)
-        ridge = np.exp(log_ridges(POLYNOMIAL, n[:, None], *ridge_law(POLYNOMIAL, {axis: ridges}, scale)))
-        expected = predict(ds.eigenvalues.values, ds.target.transpose(..., "mode").values, ridge, n[:, None])
+        ridge = np.exp(
+            log_ridges(POLYNOMIAL, n[:, None], *ridge_law(POLYNOMIAL, {axis: ridges}, scale))
+        )
+        expected = predict(
+            ds.eigenvalues.values, ds.target.transpose(..., "mode").values, ridge, n[:, None]
+        )
         return {
             name: Theory(predicted=xr.DataArray(log(values), dims=("n", axis, "r")[: values.ndim]))
             for name, values in (("bias", expected.bias), ("variance", expected.variance))
@@ -77,7 +87,9 @@ class FixedSpectrum(Linear):
 
 
 class Arrays(FixedSpectrum):
-    eigenvalues: Annotated[Any, BeforeValidator(lambda x: real_array("the array", x, ndim=1, signed=False).copy())]
+    eigenvalues: Annotated[
+        Any, BeforeValidator(lambda x: real_array("the array", x, ndim=1, signed=False).copy())
+    ]
     target: Annotated[Any, BeforeValidator(lambda x: real_array("the array", x, ndim=1).copy())]
 
     @model_validator(mode="after")
@@ -92,7 +104,10 @@ class Arrays(FixedSpectrum):
         return self.target
 
     def fingerprint(self) -> dict[str, Any]:
-        return super().fingerprint() | {"eigenvalues": digest(self.eigenvalues), "target": digest(self.target)}
+        return super().fingerprint() | {
+            "eigenvalues": digest(self.eigenvalues),
+            "target": digest(self.target),
+        }
 
 
 def digest(array: Array) -> str:

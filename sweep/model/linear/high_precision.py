@@ -14,7 +14,9 @@ from sweep.theory.decay import POLYNOMIAL, Decay
 
 def with_basis(design: Array, points: Array | None) -> tuple[Array, Array]:
     """The design and a basis of its columns. Sines at distinct points always have full rank."""
-    return design, ball.independent_columns(design) if points is None else np.arange(min(design.shape))
+    return design, ball.independent_columns(design) if points is None else np.arange(
+        min(design.shape)
+    )
 
 
 def finite_rank(
@@ -53,14 +55,21 @@ def infinite_rank(points: Array, family: Family, a: Array, r: Array, i: int) -> 
     def gram(s: Any) -> Any:
         full = np.empty((n, n), dtype=object)
         cosines = _series(s, odd=False)
-        full[rows, columns] = full[columns, rows] = cosines(near) + np.where(beyond, 1, -1) * cosines(far)
+        full[rows, columns] = full[columns, rows] = cosines(near) + np.where(
+            beyond, 1, -1
+        ) * cosines(far)
         return ball.matrix(full)
 
     flipped = np.flatnonzero(family.signs[0] < 0)
-    sines, position = ball.matrix(_sines(points, flipped)), _position(POLYNOMIAL, family.signs.shape[1])[flipped]
+    sines, position = (
+        ball.matrix(_sines(points, flipped)),
+        _position(POLYNOMIAL, family.signs.shape[1])[flipped],
+    )
 
     def projection(exponents: Array) -> Any:
-        positive = ball.matrix(np.array([_series(s, odd=True)(x) for s in exponents]).T) * arb(2).sqrt()
+        positive = (
+            ball.matrix(np.array([_series(s, odd=True)(x) for s in exponents]).T) * arb(2).sqrt()
+        )
         return positive - 2 * sines * ball.matrix(np.exp(-np.outer(position, exponents)))
 
     power = [(2 * s).zeta(0.5) / arb.pi() ** (2 * s) for s in rates]
@@ -85,7 +94,11 @@ def _series(s: Any, *, odd: bool) -> Callable[[Array], Array]:
     power = s - 1
 
     def evaluate(t: Any) -> Any:
-        return regular(t * t) * (t if odd else 1) + omitted + (0 if t.is_zero() else singular * t**power)
+        return (
+            regular(t * t) * (t if odd else 1)
+            + omitted
+            + (0 if t.is_zero() else singular * t**power)
+        )
 
     return np.frompyfunc(evaluate, 1, 1)
 

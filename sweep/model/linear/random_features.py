@@ -23,8 +23,12 @@ def _network(dimension: int, p: int) -> tuple[Array, Array, Array]:
     angle = np.arccos(cosine)
     values, vectors = np.linalg.eigh((np.sin(angle) + (np.pi - angle) * cosine) / (2 * np.pi))
     if values[0] < 1e-10 * values[-1]:
-        raise ValueError(f"p: {p} ReLU features in dimension {dimension} are too dependent to whiten; lower p")
-    vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(p)])  # LAPACK's signs are arbitrary
+        raise ValueError(
+            f"p: {p} ReLU features in dimension {dimension} are too dependent to whiten; lower p"
+        )
+    vectors *= np.sign(
+        vectors[np.abs(vectors).argmax(axis=0), np.arange(p)]
+    )  # LAPACK's signs are arbitrary
     return weights, values[::-1], (vectors / np.sqrt(values))[:, ::-1].copy()
 
 

@@ -37,11 +37,15 @@ def remainder(points: Array, last: int, a: Array, r: Array, spectra: slice) -> I
     envelope = _envelope(points, omega, np.stack([rate, rate + 1 + a[:, None]], axis=1))
     sines = np.sqrt(2) * (envelope * np.exp(1j * omega * points)).imag
     power = _at_zero(omega, 2 * rate)
-    noise = 2 * EPS * _at_zero(omega, np.outer(1 + a, [1, 2]))[..., None]  # small entries are as wrong as large ones
+    noise = (
+        2 * EPS * _at_zero(omega, np.outer(1 + a, [1, 2]))[..., None]
+    )  # small entries are as wrong as large ones
     for i in range(len(a)):
         gram, second = (lapack.dtpttr(n, packed[j], uplo="L")[0] for j in (i, len(a) + i))
         log_unit, log_scale = -(1 + a[i]) * np.log(omega), -rate[i] * np.log(omega)
-        yield Moments(gram, second, sines[i, 0], sines[i, 1], power[i], log_unit, log_scale, noise[i])
+        yield Moments(
+            gram, second, sines[i, 0], sines[i, 1], power[i], log_unit, log_scale, noise[i]
+        )
 
 
 def fold(rest: Moments) -> tuple[Array, Array, Array]:
@@ -84,7 +88,9 @@ def _envelope(t: Array, omega: float, s: Array) -> Array:
     real = np.outer(2 * np.sin(np.pi * t / 2) ** 2, np.exp(-z)) - np.expm1(-z)
     imaginary = np.outer(np.sin(np.pi * t), np.exp(-z))
     size = real**2 + imaginary**2
-    return times((real / size).T, weights, transposed=True) + 1j * times((imaginary / size).T, weights, transposed=True)
+    return times((real / size).T, weights, transposed=True) + 1j * times(
+        (imaginary / size).T, weights, transposed=True
+    )
 
 
 def _at_zero(omega: float, s: Array) -> Array:
@@ -132,4 +138,6 @@ def _lookup(t: Array, sign: Array, omega: float) -> sparse.csr_array:
     entries = np.einsum("ijk,ijl->ijkl", phase, basis, order="C")
     columns = 2 * _TERMS * panel[..., None] + np.arange(2 * _TERMS, dtype=np.int32)
     rows = np.arange(0, entries.size + 1, entries[0].size, dtype=np.int32)
-    return sparse.csr_array((entries.ravel(), columns.ravel(), rows), shape=(len(t), 2 * _TERMS * (_PANELS + 1)))
+    return sparse.csr_array(
+        (entries.ravel(), columns.ravel(), rows), shape=(len(t), 2 * _TERMS * (_PANELS + 1))
+    )

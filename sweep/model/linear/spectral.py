@@ -28,12 +28,16 @@ EXPLICIT = 4  # at infinite rank, this many times n modes are drawn; the others 
 
 def rank_rule(value: Any) -> str:
     """p in its one spelling: '4n', '2000' or 'inf'."""
-    if isinstance(value, str) and (multiple := re.fullmatch(r"\s*([^a-z*\s]*)\s*\*?\s*n\s*", value.lower())):
+    if isinstance(value, str) and (
+        multiple := re.fullmatch(r"\s*([^a-z*\s]*)\s*\*?\s*n\s*", value.lower())
+    ):
         return f"{scalar(0, 1e9, above=True)(multiple[1] or 1):.12g}n"
     try:
         return "inf" if number(value) == math.inf else str(scalar(1, 10**10, whole=True)(value))
     except ValueError as error:
-        raise ValueError(f'{error}; p is one whole number, a multiple of n such as "4n", or inf') from None
+        raise ValueError(
+            f'{error}; p is one whole number, a multiple of n such as "4n", or inf'
+        ) from None
 
 
 def rank(rule: str, n: int) -> float:
@@ -85,7 +89,9 @@ class Spectral(Linear):
 
     def fingerprint(self) -> dict[str, Any]:
         return (
-            {"decay": self.decay} | super().fingerprint() | {f"p of {name}": self.rule(name) for name in self.features}
+            {"decay": self.decay}
+            | super().fingerprint()
+            | {f"p of {name}": self.rule(name) for name in self.features}
         )
 
     def coordinates(self, axes: Grid, settings: Mapping[str, Any]) -> Coordinates:
@@ -100,7 +106,10 @@ class Spectral(Linear):
         if axis == "b":
             derived["ridge"] = ("n", axis), np.exp(log_ridges(self.law, n[:, None], b, log_scale))
         if axis == "b_ratio":
-            derived["ridge"] = ("n", "a", axis), np.exp(log_ridges(self.law, n[:, None, None], b, log_scale))
+            derived["ridge"] = (
+                ("n", "a", axis),
+                np.exp(log_ridges(self.law, n[:, None, None], b, log_scale)),
+            )
             derived["b"] = ("a", axis), tidy(b)
         return derived
 
@@ -110,7 +119,11 @@ class Spectral(Linear):
             return cost
         tables = 4e-3 + n * n * 1.5e-7 * math.ceil(spectra / max(1, 2**23 // n**2))
         seconds = tables + spectra * (n * n * 5e-8 + 3e-4)
-        return Cost(cost.flops + 7 * spectra * n**3, cost.seconds + seconds, cost.memory + 32 * n * n + 2**26)
+        return Cost(
+            cost.flops + 7 * spectra * n**3,
+            cost.seconds + seconds,
+            cost.memory + 32 * n * n + 2**26,
+        )
 
     def family(self, features: str, n: int, seed: int, grid: Grid) -> Family:
         """The logarithms of spectra, targets and ridges on the drawn columns."""
@@ -136,8 +149,12 @@ class Spectral(Linear):
             in_balls = partial(exact.infinite_rank, points, family, grid["a"], grid["r"])
         else:
             sample = cache(lambda: exact.with_basis(self.design(features, n, seed), points))
-            in_balls = partial(exact.finite_rank, self.law, sample, points, family, grid["a"], grid["r"])
-        bias, variance = solve(self.design(features, n, seed), family, in_balls, self.precision_budget, remainder)
+            in_balls = partial(
+                exact.finite_rank, self.law, sample, points, family, grid["a"], grid["r"]
+            )
+        bias, variance = solve(
+            self.design(features, n, seed), family, in_balls, self.precision_budget, remainder
+        )
         return {"bias": bias, "variance": variance}
 
     def problem(self, features: str, n: int, seed: int, grid: Grid) -> Problem:
@@ -150,9 +167,13 @@ class Spectral(Linear):
             np.exp(family.log_targets[0]) * family.signs[0],
         )
         if points is not None and self.rule(features) == "inf":
-            folded = series.fold(next(series.remainder(points, EXPLICIT * n, grid["a"], grid["r"], slice(1))))
+            folded = series.fold(
+                next(series.remainder(points, EXPLICIT * n, grid["a"], grid["r"], slice(1)))
+            )
             arrays = tuple(np.hstack(pair) for pair in zip(arrays, folded))
-        return Problem(arrays[0], arrays[1], arrays[2], float(np.exp(family.log_ridges[0, 0])), points)
+        return Problem(
+            arrays[0], arrays[1], arrays[2], float(np.exp(family.log_ridges[0, 0])), points
+        )
 
     @classmethod
     def theory(cls, ds: "xr.Dataset") -> "dict[str, Theory]":

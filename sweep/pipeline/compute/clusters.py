@@ -57,7 +57,11 @@ def at_address(address: str) -> Iterator[Cluster]:
 def from_queue(queue: Queue) -> Iterator[Cluster]:
     from distributed import Client
 
-    with _quiet(), queue.start() as (cluster, tend), Client(cluster, set_as_default=False) as client:
+    with (
+        _quiet(),
+        queue.start() as (cluster, tend),
+        Client(cluster, set_as_default=False) as client,
+    ):
         yield Cluster(client, tend)
 
 
@@ -65,13 +69,17 @@ def from_queue(queue: Queue) -> Iterator[Cluster]:
 def local(workers: int, threads: int) -> Iterator[Cluster]:
     """Workers are plain subprocesses. Dask's own would import the user's script again, and edit os.environ."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)}
-    environment |= {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")}
+    environment |= {
+        f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")
+    }
     processes: list[subprocess.Popen[str]] = []
 
     def spawn() -> "subprocess.Popen[str]":
         command = [sys.executable, "-P", "-m", "sweep.pipeline.compute.worker_main", scratch]
         # Its own session keeps Ctrl-C from it; it ends when the pipe closes, however this process does.
-        return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, text=True, start_new_session=True)
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, env=environment, text=True, start_new_session=True
+        )
 
     def direct(process: Any) -> None:
         with suppress(OSError):  # if it has died already, `tend` replaces it
@@ -86,14 +94,22 @@ def local(workers: int, threads: int) -> Iterator[Cluster]:
     def tend() -> None:
         for i, process in enumerate(processes):
             if process.poll() is not None:
-                if not cluster.scheduler.workers and not cluster.scheduler.n_tasks and process.returncode > 0:
-                    raise RunError(f"a worker could not start (exit status {process.returncode}); its output is above")
+                if (
+                    not cluster.scheduler.workers
+                    and not cluster.scheduler.n_tasks
+                    and process.returncode > 0
+                ):
+                    raise RunError(
+                        f"a worker could not start (exit status {process.returncode}); its output is above"
+                    )
                 stop(process)
                 processes[i] = spawn()
                 direct(processes[i])
 
     with ExitStack() as stack:
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sweep-", ignore_cleanup_errors=True))
+        scratch = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="sweep-", ignore_cleanup_errors=True)
+        )
         stack.callback(lambda: list(map(stop, processes)))
         processes.extend(spawn() for _ in range(workers))  # they import while this process does
         from distributed import Client, LocalCluster
@@ -105,7 +121,9 @@ def local(workers: int, threads: int) -> Iterator[Cluster]:
             LocalCluster(n_workers=0, silence_logs=False, scheduler_kwargs=scheduler, **loopback)
         )
         client = stack.enter_context(Client(cluster, set_as_default=False))
-        stack.callback(lambda: list(map(stop, processes)))  # first, so that closing need not wait for their tasks
+        stack.callback(
+            lambda: list(map(stop, processes))
+        )  # first, so that closing need not wait for their tasks
         for process in processes:
             direct(process)
         yield Cluster(client, tend)

@@ -67,7 +67,10 @@ def check_workers(cluster: Cluster, plan: Plan) -> None:
         for worker in cluster.client.scheduler_info(n_workers=-1)["workers"].values()
     ]
     require_memory(
-        plan.memory, max(limits, default=float("inf")), "n: the largest sample", "is the most that a worker has"
+        plan.memory,
+        max(limits, default=float("inf")),
+        "n: the largest sample",
+        "is the most that a worker has",
     )
 
 
@@ -79,7 +82,8 @@ def pickled(model: Model) -> bytes:
     own = [
         module
         for name, module in list(sys.modules.items())
-        if name.partition(".")[0] not in ("sweep", "__main__", *cloudpickle.list_registry_pickle_by_value())
+        if name.partition(".")[0]
+        not in ("sweep", "__main__", *cloudpickle.list_registry_pickle_by_value())
         and str(file := getattr(module, "__dict__", {}).get("__file__")).endswith(".py")
         and not str(file).startswith(installed)
         and not any(part in str(file) for part in ("site-packages", "dist-packages"))
@@ -90,13 +94,17 @@ def pickled(model: Model) -> bytes:
     try:
         return cloudpickle.dumps(model)
     except (TypeError, pickle.PicklingError) as error:
-        raise InputError(f"features: the function cannot be sent to workers ({error}); use workers=1") from None
+        raise InputError(
+            f"features: the function cannot be sent to workers ({error}); use workers=1"
+        ) from None
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def on_cluster(cluster: Cluster, jobs: Iterator[Job], plan: Plan, payload: Any) -> Generator[Finished]:
+def on_cluster(
+    cluster: Cluster, jobs: Iterator[Job], plan: Plan, payload: Any
+) -> Generator[Finished]:
     """Keeps a bounded number of tasks in flight, and yields at least every second. payload: the pickled model.
 
     A dying worker takes the blame for all its tasks. Those are tried again at the end, one at a time, so that only
@@ -118,7 +126,12 @@ def on_cluster(cluster: Cluster, jobs: Iterator[Job], plan: Plan, payload: Any) 
         nonlocal submitted
         submitted, calls = submitted + 1, [job.call for job in batch]
         future = client.submit(
-            entry, payload, calls, plan.threads, key=f"sweep-{prefix}{submitted:x}", priority=priority
+            entry,
+            payload,
+            calls,
+            plan.threads,
+            key=f"sweep-{prefix}{submitted:x}",
+            priority=priority,
         )
         flying[future] = batch, attempt, priority
         completed.add(future)

@@ -27,7 +27,9 @@ class Venue:
     def __post_init__(self) -> None:
         if len(given := [name for name, value in vars(self).items() if value is not None]) > 1:
             raise InputError(f"{' and '.join(given)} both say where to compute; give one")
-        if self.workers is not None and not (hasattr(self.workers, "__index__") and self.workers >= 1):
+        if self.workers is not None and not (
+            hasattr(self.workers, "__index__") and self.workers >= 1
+        ):
             raise InputError(f"workers: must be a whole number, at least 1, not {self.workers!r}")
         if self.client is not None and not hasattr(self.client, "submit"):
             raise InputError("client: must be a distributed.Client; give an address as scheduler=")
@@ -41,7 +43,11 @@ class Venue:
             return nullcontext(cluster.Cluster(self.client))
         if self.scheduler:
             return cluster.at_address(self.scheduler)
-        return cluster.from_queue(queue) if queue and not self.workers else cluster.local(plan.workers, plan.threads)
+        return (
+            cluster.from_queue(queue)
+            if queue and not self.workers
+            else cluster.local(plan.workers, plan.threads)
+        )
 
     @contextmanager
     def outcomes(
@@ -55,7 +61,9 @@ class Venue:
         with self._connect(queue, plan) as connected:
             if self.remote:
                 dispatch.check_workers(connected, plan)
-            with closing(dispatch.on_cluster(connected, jobs, plan, dispatch.pickled(model))) as stream:
+            with closing(
+                dispatch.on_cluster(connected, jobs, plan, dispatch.pickled(model))
+            ) as stream:
                 yield stream
 
 
@@ -65,11 +73,17 @@ def _in_process(model: Model, jobs: Iterator[Job], plan: Plan) -> Generator[Fini
     for job in jobs:
         yield [(job, task.compute(model, [job.call], plan.threads)[0])]
         done, elapsed = done + seconds(job), time.monotonic() - start
-        if spare > 1 and elapsed > START_SECONDS and elapsed * (plan.work_seconds / done - 1) > 4 * START_SECONDS:
+        if (
+            spare > 1
+            and elapsed > START_SECONDS
+            and elapsed * (plan.work_seconds / done - 1) > 4 * START_SECONDS
+        ):
             try:
                 payload = dispatch.pickled(model)
             except InputError:
                 spare = 0
                 continue
             with cluster.local(spare, 1) as connected:
-                yield from dispatch.on_cluster(connected, jobs, replace(plan, workers=spare, threads=1), payload)
+                yield from dispatch.on_cluster(
+                    connected, jobs, replace(plan, workers=spare, threads=1), payload
+                )

@@ -35,19 +35,27 @@ class Work:
     """The missing cells of a model's grid. Samples mostly lack the same ones, so each holds an index into patterns."""
 
     def __init__(
-        self, model: Model, store: Store | None, redo: list[Status], lost: frozenset[str] = frozenset()
+        self,
+        model: Model,
+        store: Store | None,
+        redo: list[Status],
+        lost: frozenset[str] = frozenset(),
     ) -> None:
         self.model, self.axes, self.own = model, model.axes(), model.own_axes()
         shape = [len(values) for values in self.own.values()]
         self.patterns: list[list[Box]] = [[], [tuple(map(np.arange, shape))]]
-        self.pattern = np.ones([len(self.axes[name]) for name in ("features", "n", "seed")], dtype=np.int32)
+        self.pattern = np.ones(
+            [len(self.axes[name]) for name in ("features", "n", "seed")], dtype=np.int32
+        )
         self._templates: dict[tuple[int, int, int], list[Job]] = {}
         variables, known = model.variables(), {}
         wanted = np.isin(np.arange(256), redo)
         for slab in slabs(store, self.axes, lost) if store else ():
             missing = np.zeros((*shape, len(slab.seeds)), dtype=bool)
             for name, status in slab.status.items():
-                spread = [size if dim in variables[name].dims else 1 for dim, size in zip(self.own, shape)]
+                spread = [
+                    size if dim in variables[name].dims else 1 for dim, size in zip(self.own, shape)
+                ]
                 missing |= wanted[status].reshape(*spread, -1)
             flat = missing.reshape(-1, len(slab.seeds))
             indices = np.array(flat.all(axis=0), dtype=np.int32)
@@ -61,18 +69,26 @@ class Work:
     def cells_in(self, sizes: dict[str, int]) -> int:
         """Counted on the largest learning curve."""
         variables = self.model.variables().values()
-        return max((math.prod(sizes[dim] for dim in v.dims) for v in variables if v.curve), default=1)
+        return max(
+            (math.prod(sizes[dim] for dim in v.dims) for v in variables if v.curve), default=1
+        )
 
     @property
     def total_cells(self) -> int:
-        return self.pattern.size * self.cells_in({name: len(values) for name, values in self.own.items()})
+        return self.pattern.size * self.cells_in(
+            {name: len(values) for name, values in self.own.items()}
+        )
 
     def split(self, parts: int) -> "Work":
         """The same cells, with each box cut along its first axis. The parts repeat the work that a sample shares."""
         other = copy.copy(self)
         other._templates = {}
         other.patterns = [
-            [(part, *box[1:]) for box in pattern for part in np.array_split(box[0], min(parts, len(box[0])))]
+            [
+                (part, *box[1:])
+                for box in pattern
+                for part in np.array_split(box[0], min(parts, len(box[0])))
+            ]
             for pattern in self.patterns
         ]
         return other
@@ -84,7 +100,16 @@ class Work:
             for box in self.patterns[pattern]:
                 grid = {name: values[at] for (name, values), at in zip(self.own.items(), box)}
                 sizes = {name: len(values) for name, values in grid.items()}
-                jobs.append(Job(features, size, 0, grid, self.cells_in(sizes), self.model.cost(features, size, sizes)))
+                jobs.append(
+                    Job(
+                        features,
+                        size,
+                        0,
+                        grid,
+                        self.cells_in(sizes),
+                        self.model.cost(features, size, sizes),
+                    )
+                )
         return self._templates[f, n, pattern]
 
     def kinds(self) -> Iterator[tuple[Job, int]]:
@@ -98,7 +123,14 @@ class Work:
         for s in np.flatnonzero(self.pattern.any(axis=(0, 1))):
             for n, f in np.argwhere(self.pattern[:, :, s].T)[::-1].tolist():
                 for job in self._template(f, n, self.pattern[f, n, s]):
-                    yield Job(job.features, job.n, int(self.axes["seed"][s]), job.grid, job.cells, job.cost)
+                    yield Job(
+                        job.features,
+                        job.n,
+                        int(self.axes["seed"][s]),
+                        job.grid,
+                        job.cells,
+                        job.cost,
+                    )
 
 
 def boxes(mask: Array) -> list[Box]:

@@ -75,13 +75,21 @@ def require_memory(needed: float, free: float, what: str, where: str = "is free"
         raise InputError(f"{what} needs about {size(needed)} of memory, and {size(free)} {where}")
 
 
-def best_plan(work: Work, workers: int | None, *, queue: Queue | None, remote: bool) -> tuple[Work, Plan]:
+def best_plan(
+    work: Work, workers: int | None, *, queue: Queue | None, remote: bool
+) -> tuple[Work, Plan]:
     """With fewer samples than cores, either their BLAS gets more threads or they are cut into parts."""
     whole = plan(work, workers, queue=queue, remote=remote)
-    if not (whole.jobs and work.own) or remote or (parts := _cores(workers, queue) // whole.jobs) < 2:
+    if (
+        not (whole.jobs and work.own)
+        or remote
+        or (parts := _cores(workers, queue) // whole.jobs) < 2
+    ):
         return work, whole
     cut = work.split(parts)
-    return min((work, whole), (cut, plan(cut, workers, queue=queue)), key=lambda option: option[1].seconds)
+    return min(
+        (work, whole), (cut, plan(cut, workers, queue=queue)), key=lambda option: option[1].seconds
+    )
 
 
 def _cores(workers: int | None, queue: Queue | None) -> int:
@@ -90,16 +98,24 @@ def _cores(workers: int | None, queue: Queue | None) -> int:
     return queue.workers if queue else workers or CPU_COUNT
 
 
-def plan(work: Work, workers: int | None, *, queue: Queue | None = None, remote: bool = False) -> Plan:
+def plan(
+    work: Work, workers: int | None, *, queue: Queue | None = None, remote: bool = False
+) -> Plan:
     """workers: the cores to use, by default all. Refuses a sample that cannot fit in memory."""
     kinds, model = list(work.kinds()), work.model
     sizes = {name: len(values) for name, values in work.axes.items()}
-    disk = sum(8.1 * math.prod(sizes[dim] for dim in variable.all_dims) for variable in model.variables().values())
+    disk = sum(
+        8.1 * math.prod(sizes[dim] for dim in variable.all_dims)
+        for variable in model.variables().values()
+    )
     if not kinds:
         return Plan(work.total_cells, 0, 0, 0.0, 0.0, PROCESS_BYTES, disk, 0, 1)
     largest = max((job for job, _ in kinds), key=lambda job: job.cost.memory)
     memory, what = PROCESS_BYTES + largest.cost.memory, f"n: one sample at n = {largest.n:,}"
-    jobs, total = sum(count for _, count in kinds), sum(seconds(job) * count for job, count in kinds)
+    jobs, total = (
+        sum(count for _, count in kinds),
+        sum(seconds(job) * count for job, count in kinds),
+    )
     cores, here = _cores(workers, queue), _cores(None, None)
     processes = min(cores, jobs)
     if queue:
@@ -109,9 +125,17 @@ def plan(work: Work, workers: int | None, *, queue: Queue | None = None, remote:
         processes = min(processes, int(free // memory))
     alone = processes == 1 or total * (1 - 1 / processes) < START_SECONDS
     alone = (alone if workers is None else workers == 1) and not (queue or remote)
-    threads = 1 if queue or remote or largest.n < 500 else max(1, min(cores, here) // (1 if alone else processes))
-    speed = (1 if alone else processes if queue else min(processes, here)) * (1 + 0.6 * (threads - 1))
-    clock = max(total / speed, seconds(largest) / (1 + 0.6 * (threads - 1))) + START_SECONDS * (not alone)
+    threads = (
+        1
+        if queue or remote or largest.n < 500
+        else max(1, min(cores, here) // (1 if alone else processes))
+    )
+    speed = (1 if alone else processes if queue else min(processes, here)) * (
+        1 + 0.6 * (threads - 1)
+    )
+    clock = max(total / speed, seconds(largest) / (1 + 0.6 * (threads - 1))) + START_SECONDS * (
+        not alone
+    )
     new = sum(job.cells * count for job, count in kinds)
     layout = (0, threads, processes) if alone else (processes, threads, 0)
     return Plan(work.total_cells, new, jobs, total, clock, memory, disk, *layout)

@@ -25,13 +25,22 @@ def progress(plan: Plan) -> Iterator[Callable[[list[Job]], None]]:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn
 
-        bar = Progress(BarColumn(), TextColumn("{task.description}"), console=Console(stderr=True), transient=True)
+        bar = Progress(
+            BarColumn(),
+            TextColumn("{task.description}"),
+            console=Console(stderr=True),
+            transient=True,
+        )
         row = bar.add_task("starting", total=plan.work_seconds)
         bar.start()
 
     def advance(stored: list[Job]) -> None:
         nonlocal cells, work, printed
-        cells, work, now = cells + sum(job.cells for job in stored), work + sum(map(seconds, stored)), time.monotonic()
+        cells, work, now = (
+            cells + sum(job.cells for job in stored),
+            work + sum(map(seconds, stored)),
+            time.monotonic(),
+        )
         line_due = now - printed > max(5, (now - start) / 10) and (stored or not work)
         if (bar and stored) or (line_due and not bar):
             left = (

@@ -22,7 +22,9 @@ Call = tuple[str, int, int, Grid]
 def build() -> str:
     """The version, and a hash of the code that decides the numbers."""
     package = Path(__file__).parents[2]
-    files = sorted(path for part in ("solver", "theory", "model") for path in (package / part).rglob("*.py"))
+    files = sorted(
+        path for part in ("solver", "theory", "model") for path in (package / part).rglob("*.py")
+    )
     code = "".join(path.read_text(encoding="utf-8") for path in files)
     return f"{__version__} (build {hashlib.sha256(code.encode()).hexdigest()[:8]})"
 
@@ -50,7 +52,10 @@ def compute(model: Model, calls: list[Call], threads: int) -> list[Outcome]:
 def _attempt(model: Model, call: Call, retries: int = 2) -> Outcome:
     try:
         cells, grid = model.compute(*call), call[3]
-        shapes = {name: [len(grid[dim]) for dim in variable.dims] for name, variable in model.variables().items()}
+        shapes = {
+            name: [len(grid[dim]) for dim in variable.dims]
+            for name, variable in model.variables().items()
+        }
         return {
             name: Cells(cells[name].values.reshape(shape), cells[name].status.reshape(shape))
             for name, shape in shapes.items()

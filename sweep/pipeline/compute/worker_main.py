@@ -24,7 +24,9 @@ async def _serve() -> None:
     if not (address := sys.stdin.readline().strip()):
         return
     threading.Thread(target=_leave_with_parent, daemon=True).start()
-    dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"})
+    dask.config.set(
+        {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+    )
     options: dict[str, Any] = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",

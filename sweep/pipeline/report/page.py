@@ -24,17 +24,25 @@ class Drawn:
 
 def text(words: Any) -> str:
     """A user's words, which Markdown must show as they are."""
-    escaped = re.sub(r"([\\`*\[\]|$~]|(?<!\w)_|_(?!\w)|^[#+=-])", r"\\\1", " ".join(str(words).split()))
+    escaped = re.sub(
+        r"([\\`*\[\]|$~]|(?<!\w)_|_(?!\w)|^[#+=-])", r"\\\1", " ".join(str(words).split())
+    )
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def table(header: list[str], rows: list[list[Any]]) -> str:
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
+    return "\n".join(
+        "| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows]
+    )
 
 
 def _values(values: list[Any]) -> str:
     words = [f"{value:.4g}" if isinstance(value, float) else text(value) for value in values]
-    return ", ".join(words) if len(words) <= 8 else f"{words[0]}, {words[1]}, …, {words[-1]} ({len(words):,} values)"
+    return (
+        ", ".join(words)
+        if len(words) <= 8
+        else f"{words[0]}, {words[1]}, …, {words[-1]} ({len(words):,} values)"
+    )
 
 
 def page(store: Store, grid: Grid, counts: Tally, report: Report, figures: list[Drawn]) -> str:
@@ -48,11 +56,15 @@ def page(store: Store, grid: Grid, counts: Tally, report: Report, figures: list[
         ]
         if figure.verdicts:
             parts.append(
-                "Verdicts: " + ", ".join(f"{count} `{verdict}`" for verdict, count in figure.verdicts.items()) + "."
+                "Verdicts: "
+                + ", ".join(f"{count} `{verdict}`" for verdict, count in figure.verdicts.items())
+                + "."
             )
     if not figures:
         parts.append("`sweep plot` on this folder draws its figures.")
-    settings = json.loads(store.attrs["settings"]) | report.model_dump(include={"noise", "window"}, exclude_none=True)
+    settings = json.loads(store.attrs["settings"]) | report.model_dump(
+        include={"noise", "window"}, exclude_none=True
+    )
     shown = {
         key: value
         for key, value in settings.items()
@@ -67,9 +79,15 @@ def page(store: Store, grid: Grid, counts: Tally, report: Report, figures: list[
         table(["axis or setting", "values"], rows),
         table(
             ["cells", *statuses],
-            [[text(name), *(f"{count:,}" for count in by.values())] for name, by in counts.cells.items()],
+            [
+                [text(name), *(f"{count:,}" for count in by.values())]
+                for name, by in counts.cells.items()
+            ],
         ),
-        *(f"{len(samples)} sample(s) failed: {text(reason)}" for reason, samples in counts.failures.items()),
+        *(
+            f"{len(samples)} sample(s) failed: {text(reason)}"
+            for reason, samples in counts.failures.items()
+        ),
         "Every exponent, with its interval and verdict, is in [exponents.csv](exponents.csv).",
     ]
     return "\n\n".join(part for part in parts if part) + "\n"

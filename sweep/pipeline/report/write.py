@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 
 def report_of(store: Store, **overrides: object) -> Report:
-    table = json.loads(store.attrs["workflow"]) | {key: value for key, value in overrides.items() if value is not None}
+    table = json.loads(store.attrs["workflow"]) | {
+        key: value for key, value in overrides.items() if value is not None
+    }
     return parse(Report, {key: value for key, value in table.items() if key in Report.model_fields})
 
 
@@ -29,14 +31,28 @@ def forget(folder: Folder) -> None:
 
 
 def write(
-    folder: Folder, store: Store, grid: Grid, counts: Tally, *, plots: bool, fresh: bool, say: Callable[[str], None]
+    folder: Folder,
+    store: Store,
+    grid: Grid,
+    counts: Tally,
+    *,
+    plots: bool,
+    fresh: bool,
+    say: Callable[[str], None],
 ) -> None:
     """After a run. The exponents are kept if nothing that they came from has changed."""
     report, stamp, table = report_of(store), folder.path / ".fitted", folder.path / "exponents.csv"
-    code = sorted((str(path), path.stat().st_mtime_ns) for path in Path(__file__).parents[2].rglob("*.py"))
+    code = sorted(
+        (str(path), path.stat().st_mtime_ns) for path in Path(__file__).parents[2].rglob("*.py")
+    )
 
     def state() -> str:
-        sources = store.attrs["workflow"], [values.tolist() for values in grid.values()], code, table.stat().st_mtime_ns
+        sources = (
+            store.attrs["workflow"],
+            [values.tolist() for values in grid.values()],
+            code,
+            table.stat().st_mtime_ns,
+        )
         return hashlib.sha256(repr(sources).encode()).hexdigest()
 
     if not (fresh and stamp.exists() and table.exists() and stamp.read_text() == state()):
@@ -53,20 +69,37 @@ def write_exponents(folder: Folder, ds: "xr.Dataset", report: Report) -> None:
     """One row a curve, written tile by tile. What varies with n is only in `sweep.fit`."""
     from sweep.analysis.table import rows
 
-    with replacing(folder.path / "exponents.csv") as path, path.open("w", encoding="utf-8", newline="") as file:
+    with (
+        replacing(folder.path / "exponents.csv") as path,
+        path.open("w", encoding="utf-8", newline="") as file,
+    ):
         file.writelines(rows(ds, window=report.window, noise=report.noise))
 
 
 def write_figures(
-    folder: Folder, store: Store, grid: Grid, counts: Tally, report: Report, suffix: str, say: Callable[[str], None]
+    folder: Folder,
+    store: Store,
+    grid: Grid,
+    counts: Tally,
+    report: Report,
+    suffix: str,
+    say: Callable[[str], None],
 ) -> None:
     from sweep.pipeline.report.figures import default_figures, draw, snapped
 
     ds = store.dataset(grid)
     ds = ds.load() if ds.nbytes < 2**26 else ds
-    specs = default_figures(ds, report) if report.figures is None else [snapped(spec, ds) for spec in report.figures]
+    specs = (
+        default_figures(ds, report)
+        if report.figures is None
+        else [snapped(spec, ds) for spec in report.figures]
+    )
     write_page(
-        folder, page(store, grid, counts, report, [draw(folder, ds, spec, report, suffix) for spec in specs]), say
+        folder,
+        page(
+            store, grid, counts, report, [draw(folder, ds, spec, report, suffix) for spec in specs]
+        ),
+        say,
     )
     say(f"Wrote {len(specs)} figure(s) to {folder.path / 'figures'}")
 

@@ -36,8 +36,14 @@ class Layout:
         sizes, widths = {name: len(values) for name, values in self.axes.items()}, {}
         for name, (dims, _) in self.variables.items():
             own = [dim for dim in dims if dim not in ("features", "n", "seed")]
-            widths[name] = dict(zip(own, piece_shape([sizes[dim] for dim in own], sizes["n"] * sizes["seed"])))
-        seeds = min(sizes["seed"], 256, max(1, 2**16 // max(math.prod(own.values()) for own in widths.values())))
+            widths[name] = dict(
+                zip(own, piece_shape([sizes[dim] for dim in own], sizes["n"] * sizes["seed"]))
+            )
+        seeds = min(
+            sizes["seed"],
+            256,
+            max(1, 2**16 // max(math.prod(own.values()) for own in widths.values())),
+        )
         return {
             name: [(own | {"seed": seeds}).get(dim, 1) for dim in self.variables[name][0]]
             for name, own in widths.items()
@@ -57,13 +63,18 @@ class Store:
                 axes = json.loads(self.attrs["store_axes"])
                 self.arrays: dict[str, Any] = dict(self.group.arrays())
         except (KeyError, ValueError, TypeError, FileNotFoundError, NotADirectoryError):
-            raise InputError(f"{location} is not a store that sweep wrote, or its zarr.json is damaged") from None
+            raise InputError(
+                f"{location} is not a store that sweep wrote, or its zarr.json is damaged"
+            ) from None
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{location} has format_version {version}, and this sweep reads up to {FORMAT_VERSION}; upgrade sweep"
             )
         self.axes = {
-            name: np.array(values, dtype=str if self.arrays[name].dtype.kind == "T" else self.arrays[name].dtype)
+            name: np.array(
+                values,
+                dtype=str if self.arrays[name].dtype.kind == "T" else self.arrays[name].dtype,
+            )
             for name, values in axes.items()
         }
         self.variables = sorted(name for name in self.arrays if f"{name}_status" in self.arrays)
@@ -71,28 +82,59 @@ class Store:
     @classmethod
     def create(cls, location: Any, layout: Layout) -> Self:
         """An empty store."""
-        listed = {name: [x if x != math.inf else "inf" for x in axis.tolist()] for name, axis in layout.axes.items()}
+        listed = {
+            name: [x if x != math.inf else "inf" for x in axis.tolist()]
+            for name, axis in layout.axes.items()
+        }
         attrs = layout.attrs | {"format_version": FORMAT_VERSION, "store_axes": json.dumps(listed)}
         group: Any = zarr.create_group(location, zarr_format=3, attributes=attrs)
         axes = {name: ((name,), values) for name, values in layout.axes.items()}
         for name, (dims, values) in (axes | layout.coordinates).items():
             dtype = str if values.dtype.kind == "U" else values.dtype
-            shapes: dict[str, Any] = {"shape": values.shape, "chunks": values.shape, "dimension_names": dims}
+            shapes: dict[str, Any] = {
+                "shape": values.shape,
+                "chunks": values.shape,
+                "dimension_names": dims,
+            }
             whole = {"compressors": Crc32cCodec(), "config": {"write_empty_chunks": True}}
             group.create_array(name, dtype=dtype, **shapes, **whole)[...] = values
         derived = {"coordinates": " ".join(layout.coordinates)} if layout.coordinates else {}
-        flags = {"flag_values": list(map(int, Status)), "flag_meanings": " ".join(s.name.lower() for s in Status)}
+        flags = {
+            "flag_values": list(map(int, Status)),
+            "flag_meanings": " ".join(s.name.lower() for s in Status),
+        }
         for name, chunks in layout.chunks().items():
             dims, description = layout.variables[name]
-            shapes = {"shape": [len(layout.axes[dim]) for dim in dims], "chunks": chunks, "dimension_names": dims}
-            described = {"long_name": description, "ancillary_variables": f"{name}_status"} | derived
+            shapes = {
+                "shape": [len(layout.axes[dim]) for dim in dims],
+                "chunks": chunks,
+                "dimension_names": dims,
+            }
+            described = {
+                "long_name": description,
+                "ancillary_variables": f"{name}_status",
+            } | derived
             # Exact values do not compress; statuses do.
             plain, packed = Crc32cCodec(), (ZstdCodec(level=1), Crc32cCodec())
-            group.create_array(name, dtype="f8", fill_value=np.nan, attributes=described, compressors=plain, **shapes)
             group.create_array(
-                f"{name}_status", dtype="u1", fill_value=0, attributes=flags, compressors=packed, **shapes
+                name,
+                dtype="f8",
+                fill_value=np.nan,
+                attributes=described,
+                compressors=plain,
+                **shapes,
             )
-        with warnings.catch_warnings(action="ignore"):  # Zarr says that consolidation is not yet in its specification
+            group.create_array(
+                f"{name}_status",
+                dtype="u1",
+                fill_value=0,
+                attributes=flags,
+                compressors=packed,
+                **shapes,
+            )
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # Zarr says that consolidation is not yet in its specification
             zarr.consolidate_metadata(location)
         return cls(location)
 
@@ -113,15 +155,25 @@ class Store:
     def indices(self, grid: Grid) -> Grid:
         """The position of each of the grid's values on the store's axes, or -1."""
         places = {
-            name: np.searchsorted(self.axes[name], values) % len(self.axes[name]) for name, values in grid.items()
+            name: np.searchsorted(self.axes[name], values) % len(self.axes[name])
+            for name, values in grid.items()
         }
-        return {name: np.where(self.axes[name][place] == grid[name], place, -1) for name, place in places.items()}
+        return {
+            name: np.where(self.axes[name][place] == grid[name], place, -1)
+            for name, place in places.items()
+        }
 
     def chunks(self, name: str) -> Iterator[tuple[slice, ...]]:
         return pieces(self.arrays[name].shape, self.arrays[name].chunks)
 
     def chunk_key(self, name: str, chunk: tuple[slice, ...]) -> str:
-        return "/".join([name, "c", *(str(cut.start // width) for cut, width in zip(chunk, self.arrays[name].chunks))])
+        return "/".join(
+            [
+                name,
+                "c",
+                *(str(cut.start // width) for cut, width in zip(chunk, self.arrays[name].chunks)),
+            ]
+        )
 
     def damage(self) -> list[str]:
         """The keys of chunks that fail their checksum, or that lack values which their status calls `ok`."""
@@ -134,13 +186,25 @@ class Store:
 
         found: list[str] = []
         for name in self.arrays:
-            for chunk in self.chunks(name) if name.removesuffix("_status") not in self.variables else ():
-                if read(name, chunk) is not None and not (Path(self.location) / self.chunk_key(name, chunk)).exists():
+            for chunk in (
+                self.chunks(name) if name.removesuffix("_status") not in self.variables else ()
+            ):
+                if (
+                    read(name, chunk) is not None
+                    and not (Path(self.location) / self.chunk_key(name, chunk)).exists()
+                ):
                     found.append(self.chunk_key(name, chunk))
         for name in self.variables:
             for chunk in self.chunks(name):
-                status, values = read(f"{name}_status", chunk), read(name, chunk)  # in this order: a run may be writing
-                if status is not None and values is not None and np.isnan(values[status == Status.OK]).any():
+                status, values = (
+                    read(f"{name}_status", chunk),
+                    read(name, chunk),
+                )  # in this order: a run may be writing
+                if (
+                    status is not None
+                    and values is not None
+                    and np.isnan(values[status == Status.OK]).any()
+                ):
                     found.append(self.chunk_key(name, chunk))
         return found
 
@@ -148,5 +212,9 @@ class Store:
         """The grid, by default all, as a lazy dataset."""
         import xarray as xr
 
-        ds = xr.open_dataset(self.location, engine=xr.backends.ZarrBackendEntrypoint, chunks=None, cache=False)
-        return ds.isel({name: at for name, at in self.indices(grid or {}).items() if len(at) < ds.sizes[name]})
+        ds = xr.open_dataset(
+            self.location, engine=xr.backends.ZarrBackendEntrypoint, chunks=None, cache=False
+        )
+        return ds.isel(
+            {name: at for name, at in self.indices(grid or {}).items() if len(at) < ds.sizes[name]}
+        )

@@ -28,7 +28,9 @@ def merged_settings(store: Store | None, workflow: Workflow) -> dict[str, Any]:
     ]
     if store and changes:
         folder = Path(store.location).parent
-        raise InputError(f"{folder} holds other numbers: {'; '.join(changes[:3])}. Undo that, or choose another out")
+        raise InputError(
+            f"{folder} holds other numbers: {'; '.join(changes[:3])}. Undo that, or choose another out"
+        )
     return stored | wanted
 
 
@@ -41,17 +43,28 @@ def repair(store: Store, damaged: list[str]) -> None:
                 (store.location / array / chunk).unlink(missing_ok=True)
 
 
-def prepared(folder: Folder | None, old: Store | None, workflow: Workflow, damaged: list[str]) -> Store:
+def prepared(
+    folder: Folder | None, old: Store | None, workflow: Workflow, damaged: list[str]
+) -> Store:
     """A store that has every value of the workflow's axes, and all that the old one had."""
     model, settings = workflow.model, merged_settings(old, workflow)
-    axes = {name: np.union1d(old.axes[name], values) if old else values for name, values in model.axes().items()}
+    axes = {
+        name: np.union1d(old.axes[name], values) if old else values
+        for name, values in model.axes().items()
+    }
     attrs = {"name": workflow.name, "workflow": workflow.table, "settings": json.dumps(settings)}
     variables = model.variables()
-    coordinates_whole = all(key.split("/")[0].removesuffix("_status") in variables for key in damaged)
+    coordinates_whole = all(
+        key.split("/")[0].removesuffix("_status") in variables for key in damaged
+    )
     if old and coordinates_whole and all(len(axes[name]) == len(old.axes[name]) for name in axes):
         old.update(attrs)
         return old
-    curves = {name: "exponential" if v.exponential else "power" for name, v in variables.items() if v.curve}
+    curves = {
+        name: "exponential" if v.exponential else "power"
+        for name, v in variables.items()
+        if v.curve
+    }
     packages = {"sweep": __version__, "python": platform.python_version()}
     packages |= {name: version(name) for name in ("numpy", "scipy", "python-flint", "zarr")}
     layout = Layout(
@@ -79,10 +92,15 @@ def _copy(old: Store, new: Store) -> None:
     for name in old.variables:
         dims = old.dims(name)
         for chunk in new.chunks(name):
-            box = tuple(slice(*np.searchsorted(places[dim], [cut.start, cut.stop])) for dim, cut in zip(dims, chunk))
+            box = tuple(
+                slice(*np.searchsorted(places[dim], [cut.start, cut.stop]))
+                for dim, cut in zip(dims, chunk)
+            )
             if any(cut.start == cut.stop for cut in box):
                 continue
-            inside = np.ix_(*(places[dim][part] - cut.start for dim, part, cut in zip(dims, box, chunk)))
+            inside = np.ix_(
+                *(places[dim][part] - cut.start for dim, part, cut in zip(dims, box, chunk))
+            )
             for array, fill in (name, np.nan), (f"{name}_status", np.uint8(Status.PENDING)):
                 block = np.full([cut.stop - cut.start for cut in chunk], fill)
                 block[inside] = old.arrays[array][box]

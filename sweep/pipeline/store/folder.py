@@ -36,7 +36,11 @@ class Folder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"out: {self.path} is a file; choose a folder")
         if self.path.exists() and not self.current() and not self.page_is_ours():
-            others = sorted(path.name for path in self.path.iterdir() if path != self.next and path.name[0] != ".")
+            others = sorted(
+                path.name
+                for path in self.path.iterdir()
+                if path != self.next and path.name[0] != "."
+            )
             if others:
                 raise InputError(
                     f"out: {self.path} holds files that sweep did not write, such as {others[0]}; choose another"
@@ -50,7 +54,9 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except Timeout:
-            raise InputError(f"another run is writing to {self.path}; wait for it, or choose another out") from None
+            raise InputError(
+                f"another run is writing to {self.path}; wait for it, or choose another out"
+            ) from None
         except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
             raise InputError(f"out: cannot write to {self.path}: {error.strerror}") from None
         try:
@@ -73,7 +79,9 @@ class Folder:
         try:
             yield self.next
             if self.store.exists():
-                for path in filter(Path.is_file, self.next.rglob("*")):  # a power cut must not find both incomplete
+                for path in filter(
+                    Path.is_file, self.next.rglob("*")
+                ):  # a power cut must not find both incomplete
                     with path.open("rb+") as file:
                         os.fsync(file.fileno())
                 self.store.rename(self._previous)

@@ -42,20 +42,32 @@ def slabs(store: Store, grid: Grid, lost: frozenset[str] = frozenset()) -> Itera
     at = store.indices(grid)
     width = store.seeds_per_chunk
     stored = np.flatnonzero(at["seed"] >= 0)
-    groups = np.split(stored, np.flatnonzero(np.diff(at["seed"][stored] // width)) + 1) if len(stored) else []
+    groups = (
+        np.split(stored, np.flatnonzero(np.diff(at["seed"][stored] // width)) + 1)
+        if len(stored)
+        else []
+    )
     for f in np.flatnonzero(at["features"] >= 0):
         for n in np.flatnonzero(at["n"] >= 0):
             for seeds in groups:
-                here = at | {"features": at["features"][[f]], "n": at["n"][[n]], "seed": at["seed"][seeds]}
+                here = at | {
+                    "features": at["features"][[f]],
+                    "n": at["n"][[n]],
+                    "seed": at["seed"][seeds],
+                }
                 names = [name for name in store.variables if "n" in store.dims(name) or n == 0]
-                yield Slab(int(f), int(n), seeds, {name: _read(store, name, here, lost) for name in names})
+                yield Slab(
+                    int(f), int(n), seeds, {name: _read(store, name, here, lost) for name in names}
+                )
 
 
 def _read(store: Store, name: str, at: Grid, lost: frozenset[str]) -> Array:
     dims = store.dims(name)
     box = tuple(slice(max(at[dim].min(), 0), max(at[dim].max(), 0) + 1) for dim in dims)
     status = np.zeros([cut.stop - cut.start for cut in box], dtype=np.uint8)
-    if not any(_overlaps(store, key, box) for key in lost if key.split("/")[0] in (name, f"{name}_status")):
+    if not any(
+        _overlaps(store, key, box) for key in lost if key.split("/")[0] in (name, f"{name}_status")
+    ):
         status = store.arrays[f"{name}_status"][box]
     for axis, (dim, cut) in enumerate(zip(dims, box)):
         if len(at[dim]) != cut.stop - cut.start or at[dim].min() < 0:
@@ -67,11 +79,18 @@ def _read(store: Store, name: str, at: Grid, lost: frozenset[str]) -> Array:
 def _overlaps(store: Store, key: str, box: tuple[slice, ...]) -> bool:
     name, _, *position = key.split("/")
     widths = store.arrays[name].chunks
-    return all(cut.start // width <= int(i) <= (cut.stop - 1) // width for i, width, cut in zip(position, widths, box))
+    return all(
+        cut.start // width <= int(i) <= (cut.stop - 1) // width
+        for i, width, cut in zip(position, widths, box)
+    )
 
 
 def reasons(store: Store) -> dict[Sample, str]:
-    return {(f, n, seed): reason for reason, samples in json.loads(store.attrs["failures"]) for f, n, seed in samples}
+    return {
+        (f, n, seed): reason
+        for reason, samples in json.loads(store.attrs["failures"])
+        for f, n, seed in samples
+    }
 
 
 def by_reason(failures: Mapping[Sample, str]) -> dict[str, list[Sample]]:
@@ -87,11 +106,21 @@ def tally(store: Store, grid: Grid, lost: frozenset[str] = frozenset()) -> Tally
     failed: set[Sample] = set()
     for slab in slabs(store, grid, lost):
         for name, status in slab.status.items():
-            counts[name].update({kind: int(np.count_nonzero(status == kind.value)) for kind in Status})
-            seeds = grid["seed"][slab.seeds[(status == Status.FAILED.value).reshape(-1, len(slab.seeds)).any(axis=0)]]
-            failed |= {(str(grid["features"][slab.features]), int(grid["n"][slab.n]), int(seed)) for seed in seeds}
+            counts[name].update(
+                {kind: int(np.count_nonzero(status == kind.value)) for kind in Status}
+            )
+            seeds = grid["seed"][
+                slab.seeds[(status == Status.FAILED.value).reshape(-1, len(slab.seeds)).any(axis=0)]
+            ]
+            failed |= {
+                (str(grid["features"][slab.features]), int(grid["n"][slab.n]), int(seed))
+                for seed in seeds
+            }
     known = reasons(store)
     return Tally(
-        {name: {kind.name.lower(): count[kind] for kind in Status} for name, count in counts.items()},
+        {
+            name: {kind.name.lower(): count[kind] for kind in Status}
+            for name, count in counts.items()
+        },
         by_reason({sample: known.get(sample, "reason not recorded") for sample in failed}),
     )

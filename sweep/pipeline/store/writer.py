@@ -31,14 +31,23 @@ class Writer:
         """Take outcomes; return those that this call has stored."""
         self.waiting += finished
         self.bytes += sum(
-            cells.values.nbytes for _, outcome in finished if not isinstance(outcome, str) for cells in outcome.values()
+            cells.values.nbytes
+            for _, outcome in finished
+            if not isinstance(outcome, str)
+            for cells in outcome.values()
         )
-        return self.flush() if self.waiting and (self.bytes > _MOST_BYTES or time.monotonic() > self.due) else []
+        return (
+            self.flush()
+            if self.waiting and (self.bytes > _MOST_BYTES or time.monotonic() > self.due)
+            else []
+        )
 
     def flush(self) -> Finished:
         start, store = time.monotonic(), self.store
         if failed := {
-            (job.features, job.n, job.seed): outcome for job, outcome in self.waiting if isinstance(outcome, str)
+            (job.features, job.n, job.seed): outcome
+            for job, outcome in self.waiting
+            if isinstance(outcome, str)
         }:
             self.failures |= failed
             store.update({"failures": json.dumps(list(by_reason(self.failures).items()))})
@@ -51,7 +60,9 @@ class Writer:
                     job.grid | {"features": np.array([job.features]), "n": np.array([job.n])}
                 )
             seed = np.searchsorted(store.axes["seed"], [job.seed])
-            groups[job.features, job.n, seed[0] // width].append((places[id(job.grid)] | {"seed": seed}, outcome))
+            groups[job.features, job.n, seed[0] // width].append(
+                (places[id(job.grid)] | {"seed": seed}, outcome)
+            )
         for group in groups.values():
             for name in store.variables:
                 self._write(name, group)
@@ -61,14 +72,25 @@ class Writer:
 
     def _write(self, name: str, group: list[tuple[Grid, Outcome]]) -> None:
         dims, arrays = self.store.dims(name), self.store.arrays
-        box = tuple(slice(min(at[dim][0] for at, _ in group), max(at[dim][-1] for at, _ in group) + 1) for dim in dims)
+        box = tuple(
+            slice(min(at[dim][0] for at, _ in group), max(at[dim][-1] for at, _ in group) + 1)
+            for dim in dims
+        )
         status = arrays[f"{name}_status"][box]
         values = arrays[name][box] if status.any() else np.full(status.shape, np.nan)
         for at, outcome in group:
-            cells = Cells(np.array(np.nan), np.array(Status.FAILED)) if isinstance(outcome, str) else outcome[name]
+            cells = (
+                Cells(np.array(np.nan), np.array(Status.FAILED))
+                if isinstance(outcome, str)
+                else outcome[name]
+            )
             places = [at[dim] - cut.start for dim, cut in zip(dims, box)]
             solid = all(place[-1] - place[0] < len(place) for place in places)
-            index = tuple(slice(place[0], place[-1] + 1) for place in places) if solid else np.ix_(*places)
+            index = (
+                tuple(slice(place[0], place[-1] + 1) for place in places)
+                if solid
+                else np.ix_(*places)
+            )
             open_cells = self.writable[status[index]]
             values[index] = np.where(open_cells, cells.values[..., None], values[index])
             status[index] = np.where(open_cells, cells.status[..., None], status[index])

@@ -34,7 +34,9 @@ def _words(value: Any) -> tuple[str, ...]:
 
 
 def _columns(value: Any) -> tuple[str, ...]:
-    return tuple(choose(word, ["measured", "theory", "prior", "difference"]) for word in listed(value))
+    return tuple(
+        choose(word, ["measured", "theory", "prior", "difference"]) for word in listed(value)
+    )
 
 
 class FigureSpec(BaseModel):
@@ -61,9 +63,14 @@ class FigureSpec(BaseModel):
 
 
 def _figures(value: Any) -> list[FigureSpec]:
-    if not isinstance(value, list | tuple) or not all(isinstance(table, Mapping) for table in value):
+    if not isinstance(value, list | tuple) or not all(
+        isinstance(table, Mapping) for table in value
+    ):
         raise ValueError("must be a list of tables, each under a heading [[figures]]")
-    return [parse(FigureSpec, table, where=f"{table.get('name', i + 1)}: ") for i, table in enumerate(value)]
+    return [
+        parse(FigureSpec, table, where=f"{table.get('name', i + 1)}: ")
+        for i, table in enumerate(value)
+    ]
 
 
 class Report(BaseModel):
@@ -98,7 +105,9 @@ class Report(BaseModel):
                 raise InputError(f"figures: {spec.name}: {error}") from None
 
 
-def _check_figure(spec: FigureSpec, variables: dict[str, tuple[str, ...]], curves: list[str], axes: list[str]) -> None:
+def _check_figure(
+    spec: FigureSpec, variables: dict[str, tuple[str, ...]], curves: list[str], axes: list[str]
+) -> None:
     def known(key: str, name: Any, names: Any) -> None:
         # One ridge axis stands for another, so that a workflow's figures survive a change of it.
         if name not in names and not (name in RIDGE_AXES and set(names) & set(RIDGE_AXES)):
@@ -113,10 +122,16 @@ def _check_figure(spec: FigureSpec, variables: dict[str, tuple[str, ...]], curve
         for name in names:
             known("variable", name, variables if spec.kind == "curves" else curves)
         for key in _NEEDS[spec.kind]:
-            known(key, getattr(spec, key), [dim for dim in variables[names[0]] if dim not in ("n", "seed")])
+            known(
+                key,
+                getattr(spec, key),
+                [dim for dim in variables[names[0]] if dim not in ("n", "seed")],
+            )
         if spec.kind == "curves":
             known("x", spec.x or "n", variables[names[0]][1:-1])
         for axis, value in chosen.items():
             known("select", axis, [axis for axis in axes if axis not in ("n", "seed")])
             if len(listed(value)) > 1 and axis not in (spec.x, spec.y, spec.hue):
-                raise ValueError(f"select: the figure shows one value of {axis}; use panels for more")
+                raise ValueError(
+                    f"select: the figure shows one value of {axis}; use panels for more"
+                )

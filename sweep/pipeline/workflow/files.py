@@ -13,7 +13,9 @@ from sweep.errors import InputError
 def bundled() -> dict[str, Path]:
     """The workflows that ship with the package: inside it in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[2]
-    folder = package / "workflows" if (package / "workflows").is_dir() else package.parent / "workflows"
+    folder = (
+        package / "workflows" if (package / "workflows").is_dir() else package.parent / "workflows"
+    )
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
@@ -49,7 +51,11 @@ def assignments(option: str, texts: Iterable[str]) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not (key and equals and value):
             raise InputError(f"{option} {text}: expected KEY=VALUE")
-        quoted = re.sub(r"(^|[\[,=]\s*)([^\s\[\]{},=\"']+)(?=\s*([,\]}]|$))", lambda m: m[1] + _literal(m[2]), value)
+        quoted = re.sub(
+            r"(^|[\[,=]\s*)([^\s\[\]{},=\"']+)(?=\s*([,\]}]|$))",
+            lambda m: m[1] + _literal(m[2]),
+            value,
+        )
         for attempt in value, quoted:
             try:
                 found[key] = tomllib.loads(f"value = {attempt}")["value"]
@@ -57,7 +63,9 @@ def assignments(option: str, texts: Iterable[str]) -> dict[str, Any]:
             except tomllib.TOMLDecodeError:
                 continue
         else:
-            raise InputError(f"{option} {text}: the value of {key} is not valid TOML; write a list as [1, 2]")
+            raise InputError(
+                f"{option} {text}: the value of {key} is not valid TOML; write a list as [1, 2]"
+            )
     return found
 
 

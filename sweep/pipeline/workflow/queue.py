@@ -32,7 +32,9 @@ class Queue:
             import dask_jobqueue
             from dask.utils import parse_bytes
         except ImportError:
-            raise InputError("cluster: needs dask-jobqueue; run `pip install dask-jobqueue`") from None
+            raise InputError(
+                "cluster: needs dask-jobqueue; run `pip install dask-jobqueue`"
+            ) from None
 
         def get(key: str, parse: Callable[[Any], Any], default: Any = None) -> Any:
             try:
@@ -42,7 +44,9 @@ class Queue:
             except (TypeError, ValueError) as error:
                 raise InputError(f"cluster.{key}: {error}") from None
 
-        kind = getattr(dask_jobqueue, get("kind", lambda word: choose(word, _KINDS)).upper() + "Cluster")
+        kind = getattr(
+            dask_jobqueue, get("kind", lambda word: choose(word, _KINDS)).upper() + "Cluster"
+        )
         takers = (kind, kind.job_cls, dask_jobqueue.core.Job)
         known = {"kind", "jobs"}.union(*(inspect.signature(taker).parameters for taker in takers))
         for key in table:
@@ -50,7 +54,9 @@ class Queue:
                 raise InputError(f"cluster.{key}: unknown key; {suggestion(key, sorted(known))}")
         whole = scalar(1, 10**5, whole=True)
         jobs, cores = get("jobs", whole, 1), get("cores", whole)
-        processes = get("processes", whole, cores)  # SciPy's LAPACK holds the GIL, so threads would take turns
+        processes = get(
+            "processes", whole, cores
+        )  # SciPy's LAPACK holds the GIL, so threads would take turns
         options = {key: value for key, value in table.items() if key not in ("kind", "jobs")}
         options |= {"cores": cores, "processes": processes}
         return cls(kind, jobs, options, jobs * processes, get("memory", parse_bytes) / processes)
@@ -58,7 +64,9 @@ class Queue:
     @contextmanager
     def start(self) -> Iterator[tuple[Any, Callable[[], None]]]:
         """The cluster, and a function to call now and then, which replaces the jobs that have ended."""
-        scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False} | self.options.get("scheduler_options", {})
+        scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False} | self.options.get(
+            "scheduler_options", {}
+        )
         try:
             cluster = self.cluster_class(**self.options | {"scheduler_options": scheduler})
         except (ValueError, TypeError, RuntimeError) as error:
@@ -70,7 +78,10 @@ class Queue:
             await cluster
 
         def tend() -> None:
-            names, now = {str(worker.name) for worker in list(cluster.scheduler.workers.values())}, time.monotonic()
+            names, now = (
+                {str(worker.name) for worker in list(cluster.scheduler.workers.values())},
+                time.monotonic(),
+            )
             for job in list(cluster.worker_spec):
                 if names & {job, f"{job}-0"} or any(name.startswith(f"{job}-") for name in names):
                     last_seen[job] = now
@@ -81,11 +92,15 @@ class Queue:
                 try:
                     cluster.sync(submit)
                 except (OSError, RuntimeError) as error:
-                    raise RunError(f"the queue did not take a job: {' '.join(str(error).split())}") from None
+                    raise RunError(
+                        f"the queue did not take a job: {' '.join(str(error).split())}"
+                    ) from None
 
         try:
             tend()
             yield cluster, tend
         finally:
-            with suppress(AssertionError):  # raised, once all is closed, if a job was never accepted
+            with suppress(
+                AssertionError
+            ):  # raised, once all is closed, if a job was never accepted
                 cluster.close()

@@ -40,11 +40,17 @@ def load(workflow: str | Path | None, overrides: Mapping[str, Any]) -> Workflow:
     table = source.read(path) if path else {}
     for key, value in overrides.items():
         head, dot, rest = key.partition(".")
-        table[head] = ((table[head] if isinstance(table.get(head), dict) else {}) | {rest: value}) if dot else value
+        table[head] = (
+            ((table[head] if isinstance(table.get(head), dict) else {}) | {rest: value})
+            if dot
+            else value
+        )
     table = {key: value for key, value in table.items() if value is not None}
     queue = Queue.of(table.pop("cluster")) if "cluster" in table else None
     name, kind = _model(table)
-    keys = {key: value for key, value in table.items() if key not in ("model", *Report.model_fields)}
+    keys = {
+        key: value for key, value in table.items() if key not in ("model", *Report.model_fields)
+    }
     for key, field in kind.model_fields.items():
         if (
             path
@@ -55,17 +61,29 @@ def load(workflow: str | Path | None, overrides: Mapping[str, Any]) -> Workflow:
             keys[key] = path.parent / Path(keys[key]).expanduser()
     model = parse(kind, keys, also=["model", "cluster", *Report.model_fields])
     _check_size(model)
-    report = parse(Report, {key: value for key, value in table.items() if key in Report.model_fields})
+    report = parse(
+        Report, {key: value for key, value in table.items() if key in Report.model_fields}
+    )
     report.check(model)
     try:
         fingerprint = json.loads(json.dumps(model.fingerprint()))
     except ValueError as error:
         raise InputError(str(error)) from None
-    return Workflow(path.stem if path else "sweep", name, model, fingerprint, report, queue, json.dumps(as_json(table)))
+    return Workflow(
+        path.stem if path else "sweep",
+        name,
+        model,
+        fingerprint,
+        report,
+        queue,
+        json.dumps(as_json(table)),
+    )
 
 
 def _model(table: Mapping[str, Any]) -> tuple[str, type[Model]]:
-    chosen = table.get("model", "arrays" if "eigenvalues" in table else "data" if "data" in table else "spectral")
+    chosen = table.get(
+        "model", "arrays" if "eigenvalues" in table else "data" if "data" in table else "spectral"
+    )
     if isinstance(chosen, type) and issubclass(chosen, Model):
         return chosen.__name__, chosen
     try:
@@ -82,8 +100,12 @@ def _check_size(model: Model) -> None:
         *((variable.all_dims, MAX_CELLS, "cells") for variable in model.variables().values()),
     ):
         if (total := math.prod(sizes[dim] for dim in dims)) > limit:
-            factors = " × ".join(f"{sizes[dim]:,} {'seeds' if dim == 'seed' else dim}" for dim in dims)
-            raise InputError(f"the grid is too large: {factors} is {total:,} {what}, and the limit is {limit:,}")
+            factors = " × ".join(
+                f"{sizes[dim]:,} {'seeds' if dim == 'seed' else dim}" for dim in dims
+            )
+            raise InputError(
+                f"the grid is too large: {factors} is {total:,} {what}, and the limit is {limit:,}"
+            )
 
 
 def as_json(value: Any) -> Any:
@@ -96,4 +118,8 @@ def as_json(value: Any) -> Any:
         return [as_json(item) for item in value]
     if isinstance(value, float | Path):
         return value if isinstance(value, float) and math.isfinite(value) else str(value)
-    return value if isinstance(value, str | int) else f"<{getattr(value, '__name__', type(value).__name__)}>"
+    return (
+        value
+        if isinstance(value, str | int)
+        else f"<{getattr(value, '__name__', type(value).__name__)}>"
+    )
