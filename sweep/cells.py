@@ -5,17 +5,38 @@ from enum import IntEnum
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 Grid = dict[str, Array]  # the values of each axis
 EPS = float(np.finfo(float).eps)
 DEFAULT_BUDGET = 1e11  # the most n²p · bits that one attempt in ball arithmetic may take
-_LOG_RANGE = np.log([np.finfo(float).tiny, np.finfo(float).max])
+LOG_RANGE = np.log([np.finfo(float).tiny, np.finfo(float).max])
 
 
 class Status(IntEnum):
-    """What is known of a cell. Anything but `OK` holds NaN."""
+    """What is known of a cell. Anything but `OK` holds NaN.
+
+    Attributes
+    ----------
+    PENDING
+        Not computed yet.
+    OK
+        Right to six digits.
+    UNRESOLVED
+        Six digits would take more than `precision_budget`, or depend on how the features of a
+        user's function were rounded.
+    OUT_OF_RANGE
+        Too small or too large for float64.
+    FAILED
+        Computing it raised an error.
+
+    Examples
+    --------
+    >>> import sweep
+    >>> sweep.Status(sweep.risk([[1.0]], [1e-200], [1e-200], ridge=1).bias_status).name
+    'OUT_OF_RANGE'
+    """
 
     PENDING = 0
     OK = 1
@@ -32,37 +53,50 @@ class Cells:
     status: Array
 
     @classmethod
-    def of(cls, values: Any, resolved: Any = True) -> Self:
+    def of(cls, values: ArrayLike, resolved: bool | Array = True) -> Self:
         """`ok` where the value is finite and resolved, otherwise `unresolved`."""
         ok = np.isfinite(values) & resolved
-        return cls(
-            np.where(ok, values, np.nan),
-            np.where(ok, Status.OK, Status.UNRESOLVED).astype(np.uint8),
-        )
+        status = np.where(ok, Status.OK, Status.UNRESOLVED).astype(np.uint8)
+        return cls(np.where(ok, values, np.nan), status)
 
     @classmethod
-    def from_logs(cls, logs: Array, resolved: Any = True) -> Self:
-        """Exponentiate. A logarithm of -inf is an exact zero; what float64 cannot hold is `out_of_range`."""
-        held = ((logs >= _LOG_RANGE[0]) & (logs < _LOG_RANGE[1])) | (logs == -np.inf)
+    def from_logs(cls, logs: Array, resolved: bool | Array = True) -> Self:
+        """Exponentiate. -inf is an exact zero; what float64 cannot hold is `out_of_range`."""
+        held = ((logs >= LOG_RANGE[0]) & (logs < LOG_RANGE[1])) | (logs == -np.inf)
         cells = cls.of(np.exp(np.where(held, logs, np.nan)), resolved)
         cells.status[np.isfinite(logs) & ~held & resolved] = Status.OUT_OF_RANGE
         return cells
 
+    def __getitem__(self, index: int | slice | tuple[int | slice, ...]) -> Self:
+        return type(self)(self.values[index], self.status[index])
+
 
 @dataclass(frozen=True)
 class Risk:
-    """Bias, and variance per unit noise: the excess risk is bias + σ² · variance."""
+    """The two parts of the excess risk, which is bias + σ² · variance.
 
-    bias: Any
-    variance: Any
-    bias_status: Any
-    variance_status: Any
+    Each attribute is a NumPy scalar for one ridge and one target, and otherwise an array.
+
+    Attributes
+    ----------
+    bias : ndarray
+        The error with no noise. Its axes are those of the ridges, then those of the targets.
+    variance : ndarray
+        The error that each unit of the noise's variance adds, for each ridge.
+    bias_status, variance_status : ndarray
+        A `Status` for each value, which is NaN unless that is `OK`.
+    """
+
+    bias: Array
+    variance: Array
+    bias_status: Array
+    variance_status: Array
 
     @classmethod
     def of(
         cls, bias: Cells, variance: Cells, ridges: tuple[int, ...], targets: tuple[int, ...]
     ) -> Self:
-        """Shape the bias as ridges + targets and the variance as ridges; empty shapes give scalars."""
+        """Shape the bias as ridges + targets and the variance as ridges."""
         return cls(
             bias.values.reshape(ridges + targets)[()],
             variance.values.reshape(ridges)[()],
@@ -71,7 +105,14 @@ class Risk:
         )
 
 
-def log(values: Any) -> Array:
+def log(values: ArrayLike) -> Array:
     """Natural logarithm, with log 0 = -inf and no warning."""
     with np.errstate(divide="ignore"):
         return np.log(values)
+
+
+def log_sum(terms: Array) -> Array:
+    """log Σ e^terms along the last axis. SciPy's `logsumexp` takes several times as long."""
+    top = np.nan_to_num(terms.max(axis=-1), neginf=0.0)
+    shifted = terms - top[..., None]
+    return log(np.exp(shifted, out=shifted).sum(axis=-1)) + top

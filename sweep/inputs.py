@@ -1,14 +1,15 @@
 """Checks on the arrays that users hand to `risk`, `predict` and `bounds`."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sweep.cells import Array
 from sweep.errors import InputError
 
 
-def real_array(name: str, values: Any, *, ndim: int | None = None, signed: bool = True) -> Array:
+def real_array(
+    name: str, values: ArrayLike, *, ndim: int | None = None, signed: bool = True
+) -> Array:
     """`values` as finite float64, or an error that names the argument."""
     try:
         array = np.asarray(values).astype(float, casting="same_kind", copy=False)
@@ -27,8 +28,12 @@ def real_array(name: str, values: Any, *, ndim: int | None = None, signed: bool 
 
 def same_modes(**arrays: Array) -> None:
     """Require that the last axes, which run over the p modes, agree."""
-    if len({array.shape[-1:] for array in arrays.values()}) > 1 or not all(
-        a.ndim for a in arrays.values()
-    ):
+    lengths = {array.shape[-1:] for array in arrays.values()}
+    if len(lengths) > 1 or () in lengths:
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
         raise InputError(f"the last axes must all have length p, but the shapes are: {shapes}")
+
+
+def positive_modes(eigenvalues: Array) -> Array:
+    """The indices of the eigenvalues that are not zero, largest first."""
+    return np.argsort(-eigenvalues, kind="stable")[: np.count_nonzero(eigenvalues)]

@@ -1,6 +1,7 @@
 """Bias and variance straight from Definition 2.1, in ball arithmetic. Shares no code with the package."""
 
 import numpy as np
+import pytest
 from flint import arb, arb_mat, ctx
 
 
@@ -25,9 +26,8 @@ def exact(build):
             shift = (
                 n * ridge if ridge > 0 else min(spectrum[: min(n, p)]) * arb(2) ** (-3 * bits // 8)
             )
-            hat = x.transpose() * (x * x.transpose() + arb_mat(n, n, shift)).solve(
-                arb_mat(n, n, 1), nonstop=True
-            )
+            gram = x * x.transpose() + arb_mat(n, n, shift)
+            hat = gram.solve(x, nonstop=True, algorithm="precond").transpose()
             miss = theta - _array(hat * (x * _matrix(theta[:, None])))[:, 0]
             bias, variance = (
                 (spectrum * miss * miss).sum(),
@@ -61,3 +61,14 @@ def assert_cell(value, status, ball):
     else:
         assert status == 1
         assert abs(value / float(ball) - 1) < 1e-6
+
+
+def assert_risk(cell, problem):
+    """A dataset's one cell, or a `Risk` of scalars, is that of the problem's four arrays."""
+    for name, ball in zip(["bias", "variance"], exact(lambda: problem)):
+        assert_cell(float(getattr(cell, name)), int(getattr(cell, f"{name}_status")), ball)
+
+
+def approx(expected, rel):
+    """A relative tolerance alone: pytest's default adds 1e-12, which most of our values are under."""
+    return pytest.approx(expected, rel=rel, abs=0)

@@ -13,7 +13,7 @@ MODELS = {
     "arrays": "linear.fixed_spectrum.Arrays",
     "random-features": "linear.random_features.RandomFeatures",
     "kernel": "kernel.on_domain.KernelOnDomain",
-    "spectrum": "kernel.spectrum.KernelSpectrum",
+    "spectrum": "kernel.nth_eigenvalue.KernelSpectrum",
     "data": "kernel.on_table.Data",
 }
 

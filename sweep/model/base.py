@@ -135,7 +135,11 @@ class Ridged(Model):
 
     def ridges(self, n: Any, grid: Grid) -> Array:
         """λ for each value of the ridge axis."""
-        return np.exp(log_ridges(POLYNOMIAL, n, *ridge_law(POLYNOMIAL, grid, self.ridge_scale)))
+        return np.exp(self.log_ridges(n, grid))
+
+    def log_ridges(self, n: Any, grid: Grid) -> Array:
+        """log λ, which the solvers take: a λ that underflows is not the same as no ridge."""
+        return log_ridges(POLYNOMIAL, n, *ridge_law(POLYNOMIAL, grid, self.ridge_scale))
 
 
 def ridge_law(

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from sweep.cells import Array
+from sweep.cells import EPS, Array
 from sweep.errors import InputError
 from sweep.inputs import real_array
 from sweep.model.axes import choose, listed
 from sweep.model.base import stream
+from sweep.solver.ball import balls, sines
+from sweep.solver.design import UNKNOWN_ROUNDING, possible_designs
 
 
 class Family:
@@ -26,16 +28,38 @@ class Family:
         """An (n, p) sample with E zzᵀ = I. Drawing (p, n) and transposing keeps the leading columns as p grows."""
         raise NotImplementedError
 
+    def rounding(self, p: int) -> float:
+        """How far an entry of `draw` may lie from the true one."""
+        return UNKNOWN_ROUNDING
+
+    def in_balls(self, rng: np.random.Generator, n: int, p: int) -> list[Array]:
+        """The sample of `draw` as arrays of balls, for cells that float64 cannot settle.
+
+        A family that knows its true design returns that alone. The default returns two that the
+        draw might stand for, so that a cell which rounding decides is `unresolved`.
+        """
+        return possible_designs(self.draw(rng, n, p))
+
     def fingerprint(self, name: str, shapes: list[tuple[int, int]]) -> dict[str, Any]:
         return {f"features {name}": "built in", f"independence of {name}": self.independent}
 
 
-class Gaussian(Family):
+class ExactFamily(Family):
+    """A family whose true entries are the floats that it draws."""
+
+    def rounding(self, p: int) -> float:
+        return EPS
+
+    def in_balls(self, rng: np.random.Generator, n: int, p: int) -> list[Array]:
+        return [balls(self.draw(rng, n, p))]
+
+
+class Gaussian(ExactFamily):
     def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
         return rng.standard_normal((p, n)).T
 
 
-class Rademacher(Family):
+class Rademacher(ExactFamily):
     def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
         return fair_signs(rng, (p, n)).T
 
@@ -58,6 +82,12 @@ class Sine(Family):
             np.sin(turns * (np.pi / 2**63), out=design[start : start + 256])
         design *= np.sqrt(2)
         return design.T
+
+    def rounding(self, p: int) -> float:
+        return EPS
+
+    def in_balls(self, rng: np.random.Generator, n: int, p: int) -> list[Array]:
+        return [sines(self.points(rng, n), np.arange(p))]
 
 
 class Custom(Family):

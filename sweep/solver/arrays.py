@@ -1,15 +1,16 @@
 """`sweep.risk`: the solver for arrays."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from sweep.cells import DEFAULT_BUDGET, Array, Cells, Risk, log
-from sweep.inputs import real_array, same_modes
-from sweep.solver import ball
+from sweep.inputs import positive_modes, real_array, same_modes
+from sweep.solver.ball import balls
+from sweep.solver.certified import BallProblem, finite_rank
+from sweep.solver.design import Design
 from sweep.solver.escalate import solve
-from sweep.solver.problem import Family
+from sweep.solver.problem import Problems
 
 
 def risk(
@@ -32,34 +33,26 @@ def risk(
     eigenvalues = real_array("eigenvalues", eigenvalues, ndim=1, signed=False)
     target, ridge = real_array("target", target), real_array("ridge", ridge, signed=False)
     same_modes(design=design, eigenvalues=eigenvalues, target=target)
-    cells = solve_arrays(
-        design, eigenvalues, target.reshape(-1, len(eigenvalues)), ridge.ravel(), precision_budget
-    )
+    targets, log_ridges = target.reshape(-1, len(eigenvalues)), log(ridge.ravel())
+    cells = solve_arrays(Design.exact(design), eigenvalues, targets, log_ridges, precision_budget)
     return Risk.of(*cells, ridge.shape, target.shape[:-1])
 
 
 def solve_arrays(
-    design: Array, eigenvalues: Array, targets: Array, ridges: Array, budget: float
+    design: Design, eigenvalues: Array, targets: Array, log_ridges: Array, budget: float
 ) -> tuple[Cells, Cells]:
-    """Bias (1, B, R) and variance (1, B) for checked arrays."""
-    modes = np.argsort(-eigenvalues, kind="stable")[: np.count_nonzero(eigenvalues)]
-    eigenvalues, targets = eigenvalues[modes], targets[:, modes]
-    ordered = np.asfortranarray(design.T[modes].T)
-    if not ordered.any():  # nothing is observed, so the regressor is zero
-        power = np.logaddexp.reduce(
-            2 * log(np.abs(targets)) + log(eigenvalues), axis=1, initial=-np.inf
-        )
-        return Cells.from_logs(np.tile(power, (1, len(ridges), 1))), Cells.of(
-            np.zeros((1, len(ridges)))
-        )
-    basis = cache(lambda: ball.independent_columns(design[:, modes]))
-
-    def exact(_: int) -> ball.Exact:
-        return ball.finite_rank(
-            ball.balls(design[:, modes]), basis(), *map(ball.balls, (eigenvalues, targets, ridges))
-        )
-
-    family = Family(
-        log(eigenvalues)[None], log(np.abs(targets)), np.sign(targets), log(ridges)[None]
+    """Bias (1, B, R) and variance (1, B) for eigenvalues (p,), targets (R, p) and ridges (B,)."""
+    modes = positive_modes(eigenvalues)
+    design, eigenvalues, targets = design.select(modes), eigenvalues[modes], targets[:, modes]
+    problems = Problems(
+        log(eigenvalues)[None], log(np.abs(targets)), np.sign(targets), log_ridges[None]
     )
-    return solve(ordered, family, exact, budget)
+    if not design.values.any():  # nothing is observed, so the regressor is zero
+        log_power = np.logaddexp.reduce(2 * problems.log_coefficients(0), axis=1, initial=-np.inf)
+        shape = 1, len(log_ridges)
+        return Cells.from_logs(np.tile(log_power, (*shape, 1))), Cells.of(np.zeros(shape))
+
+    def in_balls(_: int) -> list[BallProblem]:
+        return [finite_rank(z, balls(eigenvalues), balls(targets)) for z in design.in_balls()]
+
+    return solve(design, problems, in_balls, budget)

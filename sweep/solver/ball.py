@@ -1,88 +1,69 @@
-"""The last resort: ball arithmetic, at doubling precision, until the digits are certain or the budget is spent."""
+"""Ball arithmetic: conversions, and doubling the precision until the digits are certain."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
-from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, nmod_mat
+from flint import arb, arb_mat, ctx
+from numpy.typing import ArrayLike
 
 from sweep.cells import Array
-from sweep.solver.problem import Estimate
+from sweep.solver.estimate import TOLERANCE, Estimate
 
 _ACCURACY = 1e-10
-_PRIME = 2**61 - 1
+_MOST_BITS = 2**17
+BELOW_FLOAT64 = -1e3  # stands for the logarithm of any number that is too small to hold
 _TURN = threading.RLock()
+_Problem = TypeVar("_Problem")
 
 
-@dataclass(frozen=True)
-class Exact:
-    """One spectrum's problem in balls, at the working precision.
-
-    gram = ZΣZᵀ and second = ZΣ²Zᵀ: (n, n). labels = Zc and cross = ZΣc: (n, R). power = ‖c‖² for each target.
-    span: independent columns of Z, if there are fewer than n. complete: whether those are all its columns.
-    """
-
-    gram: Any
-    second: Any
-    labels: Any
-    cross: Any
-    power: list[Any]
-    ridges: list[Any]
-    span: Any = None
-    complete: bool = False
+def each(function: Callable[..., object], *arrays: Array) -> Array:
+    """An object array of the function's values, entry by entry."""
+    return np.frompyfunc(function, len(arrays), 1)(*arrays)
 
 
-def balls(values: Any) -> Array:
+def balls(values: ArrayLike) -> Array:
     """Floats as an object array of exact balls, on which NumPy's arithmetic works."""
-    return np.frompyfunc(arb, 1, 1)(np.asarray(values, dtype=float))
+    return each(arb, np.asarray(values, dtype=float))
 
 
-def matrix(entries: Array) -> Any:
+def matrix(entries: Array) -> arb_mat:
     return arb_mat(entries.shape[0], entries.shape[1], entries.ravel().tolist())
 
 
-def entries(matrix: Any) -> Array:
+def entries(matrix: arb_mat) -> Array:
     return np.fromiter(matrix.entries(), dtype=object).reshape(matrix.nrows(), matrix.ncols())
 
 
-def independent_columns(design: Array) -> Array:
-    """Indices of a basis of the column space, in exact arithmetic."""
-    n, p = design.shape
-    ratios = [x.as_integer_ratio() for x in design.ravel().tolist()]
-    # Full rank modulo a prime proves full rank, and is far cheaper to find.
-    inverses = {d: pow(d, -1, _PRIME) for d in {d for _, d in ratios}}
-    echelon: Any
-    echelon, rank = nmod_mat(n, p, [x * inverses[d] % _PRIME for x, d in ratios], _PRIME).rref()
-    if rank < min(n, p):
-        echelon, rank = fmpq_mat(n, p, [fmpq(*ratio) for ratio in ratios]).rref()
-    return np.array(
-        [next(k for k in range(i, p) if echelon[i, k] != 0) for i in range(rank)], dtype=int
-    )
+def sines(points: Array, modes: Array) -> Array:
+    """√2 sin((k + ½)πx), with a row for each point x and a column for each mode k."""
+    turns = np.outer(balls(points), balls(modes + 0.5))
+    return each(arb.sin_pi, turns) * np.array(arb(2).sqrt())
 
 
-def finite_rank(
-    design: Array, basis: Array, eigenvalues: Array, targets: Array, ridges: Array
-) -> Exact:
-    """The problem for arrays of balls: design (n, p), eigenvalues (p,), targets θ (R, p) and ridges (B,).
+def inverse(square: arb_mat) -> arb_mat:
+    """The inverse, or a matrix of NaN if this precision cannot tell that there is one."""
+    n = square.nrows()
+    return square.solve(arb_mat(n, n, 1), nonstop=True)
 
-    basis: the indices of a basis of the design's column space.
-    """
-    n, p = design.shape
-    c = targets * np.sqrt(eigenvalues)
-    z, weighted, columns = matrix(design), matrix(design * eigenvalues), matrix(c.T)
-    return Exact(
-        weighted * z.transpose(),
-        weighted * weighted.transpose(),
-        z * columns,
-        weighted * columns,
-        list((c * c).sum(axis=1)),
-        list(ridges),
-        span=matrix(design[:, basis]) if len(basis) < n else None,
-        complete=len(basis) == p,
-    )
+
+def shifted(gram: arb_mat, log_shift: float) -> arb_mat:
+    """K + μI, given log μ."""
+    n = gram.nrows()
+    return gram if log_shift == -np.inf else gram + arb_mat(n, n, arb(log_shift).exp())
+
+
+def log_and_error(ball: arb) -> tuple[float, float]:
+    """The logarithm of a quantity that cannot be negative, and its relative error."""
+    if ball.is_zero():
+        return -np.inf, 0.0
+    if ball.upper() < 1e-308:
+        return BELOW_FLOAT64, 0.0
+    if ball > 0 and (error := float(ball.rad() / ball.mid())) < _ACCURACY:
+        return float(ball.log()), error
+    return np.nan, np.inf
 
 
 @contextmanager
@@ -93,57 +74,32 @@ def precision(bits: int) -> Iterator[None]:
 
 
 def precisions(first: float, work_per_bit: float, budget: float) -> Iterator[int]:
-    """Doubling precisions in bits, from about `first`, while an attempt's work is within the budget."""
+    """Doubling precisions in bits, from about `first`, while an attempt is within the budget."""
     bits = 64 * round(first / 64)
-    while bits * work_per_bit <= budget and bits <= 2**17:
+    while bits * work_per_bit <= budget and bits <= _MOST_BITS:
         yield bits
         bits *= 2
 
 
-def inverse(square: Any) -> Any:
-    """The inverse, or a matrix of NaN if this precision cannot tell that there is one."""
-    n = square.nrows()
-    return square.solve(arb_mat(n, n, 1), nonstop=True)
+def refine(
+    estimate: Estimate,
+    build: Callable[[], Sequence[_Problem]],
+    solve: Callable[[_Problem, int], Estimate],
+    attempts: Iterable[int],
+) -> None:
+    """Settle, in place, the doubtful ridges of an estimate (B, ·), at each precision in turn.
 
-
-def log_and_error(ball: Any) -> tuple[float, float]:
-    """The logarithm of a quantity that cannot be negative, and its relative error."""
-    if ball.is_zero():
-        return -np.inf, 0.0
-    if ball.upper() < 1e-308:  # below float64, whatever its digits are
-        return -1e3, 0.0
-    if ball > 0 and (error := float(ball.rad() / ball.mid())) < _ACCURACY:
-        return float(ball.log()), error
-    return np.nan, np.inf
-
-
-def refine(estimate: Estimate, exact: Callable[[], Exact], attempts: Iterator[int]) -> None:
-    """Settle, in place, the doubtful ridges of one spectrum."""
+    build: gives the versions of the problem that must agree. solve: answers one, for one ridge.
+    """
+    pending = set(estimate.doubtful())
     for bits in attempts:
-        if not len(doubtful := estimate.doubtful()):
+        if not pending:
             return
         with precision(bits):
-            problem = exact()
-            for j in doubtful:
-                estimate[j : j + 1].improve(_solve(problem, problem.ridges[j]))
-
-
-def _solve(problem: Exact, ridge: Any) -> Estimate:
-    """variance = Tr(A⁻¹MA⁻¹) and bias = ‖c‖² − 2αᵀZΣc + αᵀMα, with α = A⁻¹Zc."""
-    n, span = problem.gram.nrows(), problem.span
-    shifted = problem.gram + arb_mat(n, n, n * ridge)
-    # Labels lie in the column space. Inverting there gives the minimum-norm limit of a singular Gram.
-    gain = (
-        inverse(shifted)
-        if span is None
-        else span * inverse(span.transpose() * shifted * span) * span.transpose()
-    )
-    variance = (entries(problem.second * gain) * entries(gain)).sum()
-    alpha = gain * problem.labels
-    bias = (entries(alpha) * entries(problem.second * alpha - 2 * problem.cross)).sum(
-        axis=0
-    ) + problem.power
-    if problem.complete and ridge.is_zero():
-        bias[:] = arb(0)
-    logs, errors = np.array([log_and_error(ball) for ball in (*bias, variance)]).T
-    return Estimate(logs[None, :-1], logs[-1:], errors[None, :-1], errors[-1:])
+            versions = build()
+            for ridge in sorted(pending):
+                answers = [solve(version, ridge) for version in versions]
+                estimate[ridge].improve(Estimate.agreed(answers))
+                if all(answer.errors.max() <= TOLERANCE for answer in answers):
+                    pending.remove(ridge)  # more digits would not make the versions agree
+        pending &= set(estimate.doubtful())

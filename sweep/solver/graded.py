@@ -8,14 +8,14 @@ from scipy.linalg import blas, lapack
 
 from sweep.cells import EPS, Array
 from sweep.solver.deflation import Deflated, deflate
-from sweep.solver.problem import Estimate, Family, finite_or_zero
+from sweep.solver.estimate import FIRST_ORDER, SMALLEST, Estimate
+from sweep.solver.problem import Problems, finite_or_zero
 from sweep.solver.products import PROBES, dot, probes
 from sweep.solver.sample import Sample
 from sweep.solver.shifted import factorise, probe_residual
 from sweep.solver.tails import Moments
 
 _LOG_SPAN = 550.0  # the widest log(λ_1/λ_m) whose square, centred, stays inside float64
-_SMALLEST = 1e-250  # a scaled result below this may have lost terms to underflow
 _SAFETY = 4.0
 
 
@@ -34,7 +34,7 @@ class _Solved(NamedTuple):
 
 
 def graded(
-    sample: Sample, tails: Sequence[Moments], family: Family, spectra: slice, ridges: slice
+    sample: Sample, tails: Sequence[Moments], problems: Problems, spectra: slice, ridges: slice
 ) -> Estimate:
     """Bias and variance (Definition 2.1) for some spectra, some of their ridges and every target.
 
@@ -42,23 +42,26 @@ def graded(
     γ = A⁻¹(Wc̃ − nλβ), for any split c = ΣWᵀβ + c̃. tails: one for each spectrum, or none if p ≤ n.
     """
     n, m = sample.n, sample.m
-    log_head, log_ridges = family.log_eigenvalues[spectra, :m], family.log_ridges[spectra, ridges]
+    log_head, log_ridges = (
+        problems.log_eigenvalues[spectra, :m],
+        problems.log_ridges[spectra, ridges],
+    )
     log_floors = np.maximum(log_head[:, -1:], log_ridges)
     log_floor = np.maximum(log_floors.min(axis=1, keepdims=True), log_head[:, :1] - _LOG_SPAN)
     log_unit = (log_head[:, :1] + np.minimum(log_floor, log_head[:, :1])) / 2
-    log_next = family.log_eigenvalues[spectra, m : m + 1] if tails else log_unit - np.inf
+    log_next = problems.log_eigenvalues[spectra, m : m + 1] if tails else log_unit - np.inf
     eigenvalues, shifts = (
         np.exp(np.hstack([log_head, log_next]) - log_unit),
         n * np.exp(log_ridges - log_unit),
     )
 
     # Each target gets a unit in which what is left unlearned of it is about one.
-    log_c = family.log_targets[:, :m] + log_head[:, None] / 2
+    log_c = problems.log_targets[:, :m] + log_head[:, None] / 2
     log_scale = (log_c + np.minimum(0.0, log_floor - log_head)[:, None]).max(axis=2)
     log_scale = finite_or_zero(
         np.maximum(log_scale, [tail.log_scale for tail in tails]) if tails else log_scale
     )
-    c = np.exp(log_c - log_scale[..., None]) * family.signs[:, :m]
+    c = np.exp(log_c - log_scale[..., None]) * problems.signs[:, :m]
     targets = deflate(sample, c, eigenvalues, shifts.min(axis=1) / n)
     for i, tail in enumerate(tails):
         targets.add_tail(i, tail, eigenvalues[i, -1], np.exp(tail.log_scale - log_scale[i]))
@@ -75,18 +78,21 @@ def graded(
             [2],
         ]
     # Close points make the last rows of W tiny, but not the rounding errors of Z.
-    noise[:, 0] += EPS * sample.norms * eigenvalues[:, :-1]
-    bias_error, variance_error = _errors(solved, shifts, targets.size, noise, n * sample.p)
-    sound = (log_floors >= log_floor) & (solved.variance > _SMALLEST) & (variance_error < 1e-2)
+    noise[:, 0] += sample.rounding * sample.norms * eigenvalues[:, :-1]
+    bias_error, variance_error = _errors(solved, shifts, targets.size, noise, sample)
+    sound = (
+        (log_floors >= log_floor) & (solved.variance > SMALLEST) & (variance_error < FIRST_ORDER)
+    )
     bias_error[
-        ~(sound[..., None] & (solved.bias > _SMALLEST) & (solved.bias < np.inf) & (bias_error < 1))
+        ~(sound[..., None] & (solved.bias > SMALLEST) & (solved.bias < np.inf) & (bias_error < 1))
     ] = np.inf
     log_bias = np.log(solved.bias) + 2 * log_scale[:, None]
     if not tails:  # W is square and invertible, so interpolation recovers the target
         exact = sound & (log_ridges == -np.inf)
         log_bias[exact], bias_error[exact] = -np.inf, 0.0
     return Estimate(
-        log_bias, np.log(solved.variance), bias_error, np.where(sound, variance_error, np.inf)
+        np.dstack([log_bias, np.log(solved.variance)]),
+        np.dstack([bias_error, np.where(sound, variance_error, np.inf)]),
     )
 
 
@@ -125,7 +131,7 @@ def _solve(
 
 
 def _errors(
-    solved: _Solved, shifts: Array, size: Array, noise: Array, entries: int
+    solved: _Solved, shifts: Array, size: Array, noise: Array, sample: Sample
 ) -> tuple[Array, Array]:
     """First-order relative errors of bias (A, B, R) and variance (A, B). noise: (A, 2, m), of the rows of K and M.
 
@@ -140,7 +146,7 @@ def _errors(
     scaled = solved.witnesses[:, :, :, None] * weights[:, None, None]
     squares, variance = dot(scaled, scaled), solved.variance
     _, moved, cancelled = np.moveaxis(squares[:, :, :PROBES].sum(axis=2) / PROBES, -1, 0)
-    singularity = EPS * np.sqrt(entries * variance)
+    singularity = sample.rounding * np.sqrt(sample.n * sample.p * variance)
     variance_error = _SAFETY * solved.residual + np.sqrt(moved) + cancelled / variance + singularity
 
     scaled = (

@@ -4,26 +4,29 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from sweep.cells import EPS, Array
-from sweep.solver.problem import Estimate, Family, finite_or_zero
+from sweep.solver.estimate import FIRST_ORDER, Estimate
+from sweep.solver.problem import Problems, finite_or_zero
 from sweep.solver.products import dot, times
 from sweep.solver.sample import Sample
 
 _NUDGE = 16 * EPS
 
 
-def pivoted(sample: Sample, family: Family, spectrum: int, ridge: int) -> Estimate:
+def pivoted(sample: Sample, problems: Problems, spectrum: int, ridge: int) -> Estimate:
     """Bias and variance for one ridge. The error is how far two nudges of the inputs, above roundoff, move them.
 
     The ridge enters as m more features, the columns of I, with eigenvalue nλ and no target.
     """
-    log_ridge = family.log_ridges[spectrum, ridge]
+    log_ridge = problems.log_ridges[spectrum, ridge]
     extra = sample.m if log_ridge > -np.inf else 0
     design = np.asfortranarray(np.hstack([sample.triangle.T, sample.tail, np.eye(sample.m, extra)]))
     log_weights = np.append(
-        family.log_eigenvalues[spectrum], np.full(extra, log_ridge + np.log(sample.n))
+        problems.log_eigenvalues[spectrum], np.full(extra, log_ridge + np.log(sample.n))
     )
-    log_c = np.pad(family.log_coefficients(spectrum), [(0, 0), (0, extra)], constant_values=-np.inf)
-    signs = np.pad(family.signs, [(0, 0), (0, extra)])
+    log_c = np.pad(
+        problems.log_coefficients(spectrum), [(0, 0), (0, extra)], constant_values=-np.inf
+    )
+    signs = np.pad(problems.signs, [(0, 0), (0, extra)])
     order = _pivots(design, log_weights)
     design, log_weights, log_c, signs = (
         design[:, order],
@@ -36,7 +39,7 @@ def pivoted(sample: Sample, family: Family, spectrum: int, ridge: int) -> Estima
     log_bias, log_variance = _interpolant(design, log_weights, log_c, signs, real)
     bias_error, variance_error = np.zeros_like(log_bias), np.zeros_like(log_variance)
     rng = np.random.default_rng(0)
-    spread = np.sqrt(np.mean(design**2, axis=0)) * real
+    spread = np.sqrt(np.mean(design**2, axis=0)) * real * (sample.rounding / EPS)
 
     def nudge(logs: Array) -> Array:
         return logs + _NUDGE * (1 + np.abs(finite_or_zero(logs))) * rng.uniform(-1, 1, logs.shape)
@@ -51,9 +54,8 @@ def pivoted(sample: Sample, family: Family, spectrum: int, ridge: int) -> Estima
     if design.shape[1] == sample.m:
         bias_error[:] = 0.0
     # Rounding gives a singular design a false rank, and with it a bias that nudges need not move.
-    return Estimate(
-        log_bias, log_variance, np.where(variance_error < 1e-2, bias_error, np.inf), variance_error
-    )
+    bias_error = np.where(variance_error < FIRST_ORDER, bias_error, np.inf)
+    return Estimate(np.append(log_bias, log_variance), np.append(bias_error, variance_error))
 
 
 def _pivots(design: Array, log_weights: Array) -> Array:

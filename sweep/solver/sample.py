@@ -18,7 +18,8 @@ class Sample:
     All three are Fortran-ordered. norms: the squared lengths of the first m columns. The design is overwritten.
     """
 
-    def __init__(self, design: Array) -> None:
+    def __init__(self, design: Array, rounding: float) -> None:
+        self.rounding = rounding
         design = np.asfortranarray(design)
         self.n, self.p = design.shape
         self.m = m = min(design.shape)

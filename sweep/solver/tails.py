@@ -10,7 +10,7 @@ from scipy import linalg
 from scipy.linalg import blas, lapack
 
 from sweep.cells import EPS, Array
-from sweep.solver.problem import Family, finite_or_zero
+from sweep.solver.problem import Problems, finite_or_zero
 from sweep.solver.products import dot, halve_diagonal, times
 from sweep.solver.sample import COLUMNS, Sample
 
@@ -40,24 +40,25 @@ class Moments:
     noise: Array
 
 
-# Given a slice of a family's spectra, the moments of the infinitely many modes past the design's last column.
+# Given a slice of the spectra, the moments of the infinitely many modes past the design's last column.
 Remainder = Callable[[slice], Iterator[Moments]]
 
 
-def tails(sample: Sample, family: Family, remainder: Remainder | None) -> Iterator[Moments]:
+def tails(sample: Sample, problems: Problems, remainder: Remainder | None) -> Iterator[Moments]:
     """For each spectrum, the rotated moments of all modes past the triangle, if there are any.
 
     They are linear in the weights λ^½, λ, λ^(3/2) and λ². Power laws over a few octaves have a numerical rank near
     14, so over a grid of spectra the sums for a basis of weights give all the others.
     """
-    count, m = len(family.log_eigenvalues), sample.m
+    count, m = len(problems.log_eigenvalues), sample.m
     if sample.p == m:
         return
-    log_units, log_theta = family.log_eigenvalues[:, m], family.log_targets[:, m:].max(axis=1)
+    log_units, log_theta = problems.log_eigenvalues[:, m], problems.log_targets[:, m:].max(axis=1)
     theta = (
-        np.exp(family.log_targets[:, m:] - finite_or_zero(log_theta)[:, None]) * family.signs[:, m:]
+        np.exp(problems.log_targets[:, m:] - finite_or_zero(log_theta)[:, None])
+        * problems.signs[:, m:]
     )
-    weights = np.exp((family.log_eigenvalues[:, None, m:] - log_units[:, None, None]) * _POWERS)
+    weights = np.exp((problems.log_eigenvalues[:, None, m:] - log_units[:, None, None]) * _POWERS)
     sums: Iterator[_Sums] = (_direct(sample.tail, theta, w) for w in weights)
     if count > 4:
         expansion = _expand(weights.tobytes(), count)

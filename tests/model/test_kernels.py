@@ -5,6 +5,7 @@ from sklearn.gaussian_process.kernels import RBF, Matern
 
 import sweep
 from sweep.model.kernel import functions as kernels
+from sweep.model.kernel.matrices import evaluate
 from sweep.model.kernel.on_domain import KernelOnDomain
 
 
@@ -24,7 +25,7 @@ PEERS |= {f"matern-{nu}": Matern(0.7, nu=nu) for nu in (1.2, 2.5, 3.5)}
 def test_kernels_equal_their_definitions_in_floats_and_in_balls(name, dimension):
     x = np.random.default_rng(0).uniform(-1, 1, (6, dimension)) / np.sqrt(dimension)
     for exact in False, True:
-        found = kernels.evaluate(kernels.kernel(name), x, x[:4], 0.7, False, exact).astype(float)
+        found = evaluate(kernels.kernel(name), x, x[:4], 0.7, False, exact).astype(float)
         np.testing.assert_allclose(found, PEERS[name](x, x[:4]), rtol=1e-12)
 
 
@@ -90,7 +91,7 @@ def test_what_float64_vouches_for_agrees_with_balls(name, domain, dimension, mon
         "test_points": 64,
     }
     floats = sweep.run(**keys, precision_budget=0)
-    monkeypatch.setattr("sweep.solver.kernel._ROUNDOFF", 1.0)
+    monkeypatch.setattr("sweep.solver.mean_squares._ROUNDOFF", 1.0)
     balls = sweep.run(**keys)
     for variable in "bias", "variance":
         assert balls[variable].notnull().all() and floats[variable].notnull().any()

@@ -12,7 +12,8 @@ from sweep.model.axes import Positive, choice, choose, count, names
 from sweep.model.base import Cost, Ridged, Variable, stream
 from sweep.model.kernel import functions as kernels
 from sweep.model.kernel.domains import DOMAINS, TARGETS
-from sweep.solver.kernel import mean_squares
+from sweep.model.kernel.matrices import lift, regression
+from sweep.solver.mean_squares import mean_squares
 
 _REPLICATES = 8
 
@@ -94,21 +95,21 @@ class KernelOnDomain(Ridged):
         (train, test), unit = self.points(n, seed), DOMAINS[self.domain].unit
 
         def values(exact: bool) -> tuple[Array, Array]:
-            points = kernels.lift(np.vstack([train, test]), unit, exact)
+            points = lift(np.vstack([train, test]), unit, exact)
             both = np.array([TARGETS[name](points) for name in grid["target"]])
             return both[:, :n], both[:, n:]
 
         matrices = partial(
-            kernels.regression, kernels.kernel(features), train, test, values, self.bandwidth, unit
+            regression, kernels.kernel(features), train, test, values, self.bandwidth, unit
         )
-        means, resolved = mean_squares(
-            matrices, n * self.ridges(n, grid), _REPLICATES, self.precision_budget, variance=True
+        log_shifts = np.log(n) + self.log_ridges(n, grid)
+        found = mean_squares(
+            matrices, log_shifts, _REPLICATES, self.precision_budget, variance=True
         )
-        mean, error = means.mean(axis=-1), means.std(axis=-1, ddof=1) / np.sqrt(_REPLICATES)
-        cells = {}
-        for name, rows in ("bias", np.s_[:, :-1]), ("variance", np.s_[:, -1]):
-            cells[name], cells[f"{name}_error"] = (
-                Cells.of(mean[rows], resolved[rows]),
-                Cells.of(error[rows], resolved[rows]),
-            )
-        return cells
+        errors = found.standard_errors()
+        return {
+            "bias": found.means[:, :-1],
+            "variance": found.means[:, -1],
+            "bias_error": errors[:, :-1],
+            "variance_error": errors[:, -1],
+        }

@@ -13,8 +13,9 @@ from sweep.cells import EPS, Array, Cells, Grid
 from sweep.model.axes import Positive, count, listed, names, rounded
 from sweep.model.base import Cost, Ridged, Variable, stream
 from sweep.model.kernel import functions as kernels
+from sweep.model.kernel.matrices import evaluate, lift, regression
 from sweep.model.linear.fixed_spectrum import digest
-from sweep.solver.kernel import mean_squares
+from sweep.solver.mean_squares import mean_squares
 from sweep.theory.forecast import Forecast, forecast
 
 
@@ -122,7 +123,7 @@ class Data(Ridged):
         if (features, seed) not in self._pilots:
             rows, function = order[: self._resolved["pilot"]], kernels.kernel(features)
             points = self._points(features, rows)
-            gram = kernels.evaluate(
+            gram = evaluate(
                 function, points, points, self._resolved["bandwidth"], not function.radial, False
             )
             values, vectors = linalg.eigh(gram, driver="evd")
@@ -141,26 +142,24 @@ class Data(Ridged):
         train, test = order[:n], order[-self._resolved["test_rows"] :]
 
         def values(exact: bool) -> tuple[Array, Array]:
-            labels = kernels.lift(self._labels[np.append(train, test)][None], False, exact)
+            labels = lift(self._labels[np.append(train, test)][None], False, exact)
             return labels[:, :n], labels[:, n:]
 
         points = self._points(features, train), self._points(features, test)
         matrices = partial(
-            kernels.regression,
+            regression,
             function,
             *points,
             values,
             self._resolved["bandwidth"],
             not function.radial,
         )
-        ridges = self.ridges(n, grid)
-        errors, resolved = mean_squares(
-            matrices, n * ridges, 1, self.precision_budget, variance=False
-        )
+        log_shifts = np.log(n) + self.log_ridges(n, grid)
+        found = mean_squares(matrices, log_shifts, 1, self.precision_budget, variance=False)
         spectrum, outlook = self._pilot(features, seed, order)
         eigenvalues = spectrum[grid["k"] - 1]
         return {
-            "test_error": Cells.of(errors[:, 0, 0], resolved[:, 0]),
-            "forecast": Cells.of(outlook.test_error(n, ridges)),
+            "test_error": found.means[:, 0],
+            "forecast": Cells.from_logs(outlook.log_test_error(n, self.ridges(n, grid))),
             "eigenvalue": Cells.of(eigenvalues, eigenvalues > 1e7 * EPS * spectrum[0]),
         } | {f"{name}_estimate": Cells.of(getattr(outlook, name)) for name in "ars"}

@@ -13,6 +13,7 @@ from sweep.cells import Array, Grid
 from sweep.model.axes import choice
 from sweep.model.base import Coordinates, Cost, Ridged, Variable, stream
 from sweep.model.features import Family, Sine, fair_signs, families
+from sweep.solver.design import Design
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,15 @@ class Linear(Ridged):
 
     def design(self, features: str, n: int, seed: int) -> Array:
         return self.features[features].draw(stream(seed, features, n), n, self.columns(features, n))
+
+    def sample(self, features: str, n: int, seed: int) -> Design:
+        """The design for the solver: its floats, and what its family knows beyond them."""
+        family, p = self.features[features], self.columns(features, n)
+        return Design(
+            self.design(features, n, seed),
+            family.rounding(p),
+            lambda: family.in_balls(stream(seed, features, n), n, p),
+        )
 
     def points(self, features: str, n: int, seed: int) -> Array | None:
         family = self.features[features]

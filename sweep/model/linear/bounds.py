@@ -1,16 +1,15 @@
 """The spectral model, with the master inequalities of each sample beside its exact risk."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from pydantic import field_validator
 
-from sweep.cells import Cells, Grid
+from sweep.cells import Array, Cells, Grid
 from sweep.model.base import Cost, Variable
 from sweep.model.linear.spectral import Spectral
-from sweep.theory.bounds import bounds
+from sweep.theory.bounds import default_splits, log_bounds
 
 
 class Bounded(Spectral):
@@ -34,32 +33,29 @@ class Bounded(Spectral):
         return variables
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
-        cost, splits = super().cost(features, n, sizes), min(n, 64) * math.prod(sizes.values())
+        cost, splits = super().cost(features, n, sizes), min(n, 64) * sizes["a"]
         flops = 10 * n * n * self.columns(features, n)
-        return Cost(cost.flops + splits * flops, cost.seconds + splits * 2e-4, 3 * cost.memory)
+        return Cost(cost.flops + splits * flops, cost.seconds + splits * 4e-4, 3 * cost.memory)
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        family, design = self.family(features, n, seed, grid), self.design(features, n, seed)
-        results = np.full((4, *family.log_ridges.shape, len(family.signs)), np.nan)
-        for i, j, k in np.ndindex(results.shape[1:]):
-            if family.log_coefficients(i)[k, min(n, design.shape[1] - 1)] < -300:
-                continue  # squares of the modes that matter would underflow
-            eigenvalues, target = (
-                np.exp(family.log_eigenvalues[i]),
-                np.exp(family.log_targets[k]) * family.signs[k],
-            )
-            found = bounds(design, eigenvalues, target, math.exp(family.log_ridges[i, j]))
-            results[:, i, j, k] = (
-                found.bias.min(),
-                found.best_bias_k,
-                found.variance.min(),
-                found.best_variance_k,
-            )
-        bias, bias_k = results[:2]
-        variance, variance_k = np.fmin.reduce(results[2:], axis=-1)
-        return super().compute(features, n, seed, grid) | {
-            "bias_bound": Cells.of(bias),
-            "bias_k": Cells.of(bias_k, np.isfinite(bias)),
-            "variance_bound": Cells.of(variance),
-            "variance_k": Cells.of(variance_k, np.isfinite(variance)),
-        }
+        problems, design = self.problems(features, n, seed, grid), self.design(features, n, seed)
+        splits = default_splits(*design.shape)
+        # The last entry stands for no split, which is all there is at p = 1.
+        variance = np.full((*problems.log_ridges.shape, len(splits) + 1), np.inf)
+        bias = np.repeat(variance[:, :, None], len(problems.signs), axis=2)
+        targets = problems.log_targets, problems.signs
+        for i, spectrum in enumerate(problems.log_eigenvalues):
+            for j, k in enumerate(splits):
+                found = log_bounds(design, spectrum, *targets, problems.log_ridges[i], k)
+                bias[i, ..., j], variance[i, :, j] = found["bias"], found["variance"]
+        cells = super().compute(features, n, seed, grid)
+        cells["bias_bound"], cells["bias_k"] = _least(bias, splits)
+        cells["variance_bound"], cells["variance_k"] = _least(variance, splits)
+        return cells
+
+
+def _least(logs: Array, splits: Array) -> tuple[Cells, Cells]:
+    """The least bound, among the splits that float64 resolves, and its split."""
+    best = np.append(splits, np.nan)[np.nanargmin(logs, axis=-1)]
+    least = np.nanmin(logs, axis=-1)
+    return Cells.from_logs(least), Cells.of(best, least < np.inf)

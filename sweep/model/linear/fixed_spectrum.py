@@ -50,7 +50,7 @@ class FixedSpectrum(Linear):
         return np.atleast_2d(self.targets(grid)) * self.target_signs(seed, len(self.spectrum()))
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        design, ridges = self.design(features, n, seed), self.ridges(n, grid)
+        design, ridges = self.sample(features, n, seed), self.log_ridges(n, grid)
         bias, variance = solve_arrays(
             design, self.spectrum(), self._signed(seed, grid), ridges, self.precision_budget
         )

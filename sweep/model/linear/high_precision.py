@@ -7,41 +7,23 @@ import numpy as np
 from flint import arb, arb_poly, ctx
 
 from sweep.cells import Array
-from sweep.solver import ball
-from sweep.solver.problem import Family
+from sweep.solver import ball, certified
+from sweep.solver.certified import BallProblem
+from sweep.solver.design import Design
 from sweep.theory.decay import POLYNOMIAL, Decay
 
 
-def with_basis(design: Array, points: Array | None) -> tuple[Array, Array]:
-    """The design and a basis of its columns. Sines at distinct points always have full rank."""
-    return design, ball.independent_columns(design) if points is None else np.arange(
-        min(design.shape)
-    )
-
-
 def finite_rank(
-    decay: Decay,
-    sample: Callable[[], tuple[Array, Array]],
-    points: Array | None,
-    family: Family,
-    a: Array,
-    r: Array,
-    i: int,
-) -> ball.Exact:
-    """The problem of the i-th value of a."""
-    design, basis = sample()
-    p = design.shape[1]
-    position = _position(decay, p)
-    return ball.finite_rank(
-        ball.balls(design) if points is None else _sines(points, np.arange(p)),
-        basis,
-        np.exp(position * -decay.critical(arb(a[i]))),
-        np.exp(-np.outer(ball.balls(r), position)) * family.signs,
-        _ridges(family, i),
-    )
+    decay: Decay, design: Design, signs: Array, a: Array, r: Array, i: int
+) -> list[BallProblem]:
+    """The problem of the i-th value of a, on each version of the design. signs: of θ, (p,)."""
+    position = _position(decay, len(signs))
+    eigenvalues = np.exp(position * -decay.critical(arb(a[i])))
+    targets = np.exp(-np.outer(ball.balls(r), position)) * signs
+    return [certified.finite_rank(z, eigenvalues, targets) for z in design.in_balls()]
 
 
-def infinite_rank(points: Array, family: Family, a: Array, r: Array, i: int) -> ball.Exact:
+def infinite_rank(points: Array, signs: Array, a: Array, r: Array, i: int) -> list[BallProblem]:
     """The same for p = inf, from the whole series: at this precision nothing needs grading."""
     # The series have poles that cancel at whole exponents. Moving a and r by 3 · 2⁻⁴⁸ steps off them.
     nudge = arb(3 * 2.0**-48)
@@ -60,10 +42,10 @@ def infinite_rank(points: Array, family: Family, a: Array, r: Array, i: int) -> 
         ) * cosines(far)
         return ball.matrix(full)
 
-    flipped = np.flatnonzero(family.signs[0] < 0)
+    flipped = np.flatnonzero(signs < 0)
     sines, position = (
-        ball.matrix(_sines(points, flipped)),
-        _position(POLYNOMIAL, family.signs.shape[1])[flipped],
+        ball.matrix(ball.sines(points, flipped)),
+        _position(POLYNOMIAL, len(signs))[flipped],
     )
 
     def projection(exponents: Array) -> Any:
@@ -74,7 +56,8 @@ def infinite_rank(points: Array, family: Family, a: Array, r: Array, i: int) -> 
 
     power = [(2 * s).zeta(0.5) / arb.pi() ** (2 * s) for s in rates]
     projections = projection(rates), projection(rates + np.array(decay))
-    return ball.Exact(gram(decay), gram(2 * decay), *projections, power, list(_ridges(family, i)))
+    recovered = np.zeros(len(r), dtype=bool)
+    return [BallProblem(gram(decay), gram(2 * decay), *projections, np.array(power), recovered)]
 
 
 def _series(s: Any, *, odd: bool) -> Callable[[Array], Array]:
@@ -106,12 +89,3 @@ def _series(s: Any, *, odd: bool) -> Callable[[Array], Array]:
 def _position(decay: Decay, p: int) -> Array:
     k = ball.balls(np.arange(1, p + 1))
     return k if decay.exponential else np.log((k - 0.5) * np.array(arb.pi()))
-
-
-def _sines(points: Array, modes: Array) -> Array:
-    turns = np.outer(ball.balls(points), ball.balls(modes + 0.5))
-    return np.frompyfunc(arb.sin_pi, 1, 1)(turns) * np.array(arb(2).sqrt())
-
-
-def _ridges(family: Family, i: int) -> Array:
-    return np.array([arb(0) if x == -np.inf else arb(x).exp() for x in family.log_ridges[i]])

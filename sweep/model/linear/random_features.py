@@ -6,11 +6,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, model_validator
 
-from sweep.cells import Array, Grid
+from sweep.cells import EPS, Array, Grid
 from sweep.model.axes import Exponents, choose, count, listed
 from sweep.model.base import stream
 from sweep.model.features import FAMILIES, Family
 from sweep.model.linear.fixed_spectrum import FixedSpectrum
+from sweep.solver import ball
 from sweep.theory.decay import POLYNOMIAL
 
 
@@ -22,6 +23,7 @@ def _network(dimension: int, p: int) -> tuple[Array, Array, Array]:
     cosine = np.clip(weights @ weights.T, -1, 1)
     angle = np.arccos(cosine)
     values, vectors = np.linalg.eigh((np.sin(angle) + (np.pi - angle) * cosine) / (2 * np.pi))
+    # E zzᵀ misses I by under ε λ_1/4λ_p, which this keeps below the six digits promised.
     if values[0] < 1e-10 * values[-1]:
         raise ValueError(
             f"p: {p} ReLU features in dimension {dimension} are too dependent to whiten; lower p"
@@ -41,6 +43,20 @@ class Relu(Family):
     def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
         weights, _, whitening = _network(self.dimension, p)
         return np.maximum(rng.standard_normal((n, self.dimension)) @ weights.T, 0) @ whitening
+
+    def rounding(self, p: int) -> float:
+        """Whitening magnifies the rounding of max(Wx, 0)."""
+        eigenvalues = _network(self.dimension, p)[1]
+        return 2 * EPS * np.sqrt(eigenvalues[0] / eigenvalues[-1])
+
+    def in_balls(self, rng: np.random.Generator, n: int, p: int) -> list[Array]:
+        """Without any rounding, which would hide that the design is often singular."""
+        weights, _, whitening = _network(self.dimension, p)
+        factors = rng.standard_normal((n, self.dimension)), weights.T, whitening
+        x, w, t = (ball.matrix(ball.balls(factor)) for factor in factors)
+        with ball.precision(1024):  # holds sums of products of three floats exactly
+            inner = ball.entries(x * w)
+            return [ball.entries(ball.matrix(inner * (inner > 0).astype(int)) * t)]
 
 
 def _with_relu(value: Any) -> dict[str, Family]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from sweep.model.axes import Exponents, RidgeExponents, choice, number, rounded,
 from sweep.model.base import Coordinates, Cost, Variable, log_ridges, ridge_law
 from sweep.model.features import Sine
 from sweep.model.linear.base import Linear, Problem
-from sweep.solver.problem import Family
+from sweep.solver.problem import Problems
 from sweep.theory.decay import DECAYS, Decay
 
 if TYPE_CHECKING:
@@ -125,12 +125,12 @@ class Spectral(Linear):
             cost.memory + 32 * n * n + 2**26,
         )
 
-    def family(self, features: str, n: int, seed: int, grid: Grid) -> Family:
+    def problems(self, features: str, n: int, seed: int, grid: Grid) -> Problems:
         """The logarithms of spectra, targets and ridges on the drawn columns."""
         a, p = grid["a"][:, None], self.columns(features, n)
         position = self.law.position(np.arange(1, p + 1))
         ridges = log_ridges(self.law, n, *ridge_law(self.law, grid, self.ridge_scale, a))
-        return Family(
+        return Problems(
             -self.law.critical(a) * position,
             -grid["r"][:, None] * position,
             np.broadcast_to(self.target_signs(seed, p), (len(grid["r"]), p)),
@@ -138,33 +138,31 @@ class Spectral(Linear):
         )
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        from sweep.model.linear import high_precision as exact
+        from sweep.model.linear import high_precision
         from sweep.model.linear import sine_tail as series
         from sweep.solver.escalate import solve
 
-        family, points = self.family(features, n, seed, grid), self.points(features, n, seed)
+        problems, points = self.problems(features, n, seed, grid), self.points(features, n, seed)
+        design, a, r = self.sample(features, n, seed), grid["a"], grid["r"]
         remainder = None
         if points is not None and self.rule(features) == "inf":
-            remainder = partial(series.remainder, points, EXPLICIT * n, grid["a"], grid["r"])
-            in_balls = partial(exact.infinite_rank, points, family, grid["a"], grid["r"])
+            remainder = partial(series.remainder, points, EXPLICIT * n, a, r)
+            in_balls = partial(high_precision.infinite_rank, points, problems.signs[0], a, r)
         else:
-            sample = cache(lambda: exact.with_basis(self.design(features, n, seed), points))
             in_balls = partial(
-                exact.finite_rank, self.law, sample, points, family, grid["a"], grid["r"]
+                high_precision.finite_rank, self.law, design, problems.signs[0], a, r
             )
-        bias, variance = solve(
-            self.design(features, n, seed), family, in_balls, self.precision_budget, remainder
-        )
+        bias, variance = solve(design, problems, in_balls, self.precision_budget, remainder)
         return {"bias": bias, "variance": variance}
 
     def problem(self, features: str, n: int, seed: int, grid: Grid) -> Problem:
         from sweep.model.linear import sine_tail as series
 
-        family, points = self.family(features, n, seed, grid), self.points(features, n, seed)
+        problems, points = self.problems(features, n, seed, grid), self.points(features, n, seed)
         arrays: tuple[Array, ...] = (
             self.design(features, n, seed),
-            np.exp(family.log_eigenvalues[0]),
-            np.exp(family.log_targets[0]) * family.signs[0],
+            np.exp(problems.log_eigenvalues[0]),
+            np.exp(problems.log_targets[0]) * problems.signs[0],
         )
         if points is not None and self.rule(features) == "inf":
             folded = series.fold(
@@ -172,7 +170,7 @@ class Spectral(Linear):
             )
             arrays = tuple(np.hstack(pair) for pair in zip(arrays, folded))
         return Problem(
-            arrays[0], arrays[1], arrays[2], float(np.exp(family.log_ridges[0, 0])), points
+            arrays[0], arrays[1], arrays[2], float(np.exp(problems.log_ridges[0, 0])), points
         )
 
     @classmethod
