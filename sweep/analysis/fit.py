@@ -1,182 +1,140 @@
 """Exponents of a dataset's learning curves, beside the theory."""
 
-import math
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.dataset import curve_dims, curves_of, flat, status_of, theories, tiles, within
-from sweep.analysis.noise import crossover, risk_theory, with_risk
-from sweep.analysis.slopes import fit_slopes, slope_weights
-from sweep.analysis.verdicts import SLACK, judge
-from sweep.cells import Array
-from sweep.errors import InputError
+from sweep.analysis.claims import theories_of
+from sweep.analysis.dataset import curve_dims, curves_of, joined, options_of, tiles, within
+from sweep.analysis.measure import Measured, coordinates, measure, without_risk
+from sweep.analysis.noise import claimed_crossover, crossover, noise_levels
+from sweep.analysis.options import FitOptions
+from sweep.analysis.outputs import curve_outputs
 from sweep.model.claims import Theory
+
+Claims = Mapping[str, float | str | xr.DataArray] | Sequence[Mapping[str, float | str | bool]]
 
 
 def fit(
     ds: xr.Dataset,
     *,
-    window: Any = None,
-    noise: float | None = None,
-    claims: Mapping[str, Any] | None = None,
+    over: str = "n",
+    window: Sequence[float] | None = None,
+    noise: float | Sequence[float] | None = None,
+    statistic: str | None = None,
+    tolerance: float | None = None,
+    claims: Claims | None = None,
 ) -> xr.Dataset:
-    """Fit bias ∝ n^exponent and the like (e^(exponent · n) for the bias under exponential decay), and judge it.
+    """Fit the exponent of each learning curve, and judge it against the theory.
 
-    window: the least and the greatest n to use. noise: σ², which adds the curve `risk` and its crossover.
-    claims: exponents to judge in place of the paper's, by variable, each a number or a DataArray over the axes.
+    An exponent is a slope: bias ∝ n^exponent, or e^(exponent · n) for the bias under exponential
+    decay. An option that is None is that of the run which made the dataset.
 
-    Each curve gives `<name>_exponent`, its 95% interval `_low` and `_high`, `_theory`, `_predicted`, `_verdict` and
-    the others listed in docs/results.md.
+    Parameters
+    ----------
+    ds
+        A result, loaded or lazy, or any slice of one.
+    over
+        The numeric axis to fit along. The paper's claims are only about n.
+    window
+        The least and the greatest value of that axis to use.
+    noise
+        A label variance σ², which adds the curve `risk` and its crossover. A list gives those a
+        dimension `noise`, and an empty list leaves them out.
+    statistic
+        What is fitted over the seeds: "mean", the default, or "median".
+    tolerance
+        The difference of exponents that a verdict treats as equal; 0.15 by default.
+    claims
+        Exponents to judge in place of the paper's. Either a dict from variables to a number,
+        arithmetic such as "-b * min(s, 2)" or a DataArray over the axes; or a list of dicts with
+        the keys of a workflow's ``[[claims]]``.
+
+    Returns
+    -------
+    xarray.Dataset
+        For each curve `<name>_exponent`, its 95% interval `_low` and `_high`, `_theory`,
+        `_verdict`, `_reason` and the others that docs/fits.md lists.
+
+    Examples
+    --------
+    >>> import sweep
+    >>> n = np.array([10, 100, 1000])
+    >>> errors = np.outer(1 / n, [0.9, 1.0, 1.1, 1.2])
+    >>> ds = xr.Dataset({"error": (("n", "seed"), errors)}, {"n": n})
+    >>> fits = sweep.fit(ds, claims={"error": -1})
+    >>> round(fits.error_exponent.item(), 3), fits.error_verdict.item()
+    (-1.0, 'matches')
     """
-    parts = list(fit_tiles(ds, window=window, noise=noise, claims=claims))
-    for dim in reversed(
-        curve_dims(ds)
-    ):  # tiles come in row-major order, so each axis closes a run of them
-        runs: list[list[xr.Dataset]] = [[]]
-        for part in parts:
-            if sum(done.sizes[dim] for done in runs[-1]) == ds.sizes[dim]:
-                runs.append([])
-            runs[-1].append(part)
-        parts = [
-            xr.concat(
-                run, dim, data_vars="minimal", coords="minimal", compat="override", join="exact"
-            )
-            if run[1:]
-            else run[0]
-            for run in runs
-        ]
-    return parts[0]
+    arrays = {}
+    if isinstance(claims, Mapping):
+        arrays = {name: claim for name, claim in claims.items() if isinstance(claim, xr.DataArray)}
+        claims = {name: claim for name, claim in claims.items() if name not in arrays}
+    options = options_of(
+        ds,
+        over,
+        window=window,
+        noise=noise,
+        statistic=statistic,
+        tolerance=tolerance,
+        claims=claims,
+    )
+    sizes = {dim: ds.sizes[dim] for dim in curve_dims(without_risk(ds, options), over)}
+    return joined(fit_tiles(ds, options, over, arrays), sizes)
 
 
 def fit_tiles(
     ds: xr.Dataset,
-    *,
-    window: Any = None,
-    noise: float | None = None,
-    claims: Mapping[str, Any] | None = None,
+    options: FitOptions,
+    over: str = "n",
+    arrays: Mapping[str, xr.DataArray] | None = None,
 ) -> Iterator[xr.Dataset]:
-    """The same in pieces, so that a store of any size can be fitted."""
-    for tile in tiles(within(ds, window)):
-        theory = theories(tile)
-        if noise is not None:
-            tile = with_risk(tile, noise)
-            theory["risk"] = risk_theory(
-                theory["bias"], theory["variance"], noise, curves_of(tile)["bias"]
-            )
-        for name, claim in (claims or {}).items():
-            if name not in theory:
-                raise InputError(
-                    f"claims: there is no curve {name!r}; choose from {', '.join(theory)}"
-                )
-            claim = xr.DataArray(claim)
-            claim = claim.sel({dim: tile[dim].values for dim in claim.dims})
-            theory[name] = replace(
-                theory[name], claim=claim, tight=xr.DataArray(True), reference=xr.DataArray(np.nan)
-            )
-        fits = xr.Dataset(
-            {
-                f"{name}_{part}": values
-                for name, exponential in curves_of(tile).items()
-                for part, values in _fit_curve(tile, name, exponential, theory[name]).items()
-            },
-            coords={
-                name: array
-                for name, array in tile.coords.items()
-                if {*array.dims} <= {"n", *curve_dims(tile)}
-            },
-            attrs=tile.attrs,
-        )
-        if noise is not None:
-            fits = fits.assign(_crossovers(fits, theory, noise, curves_of(tile)["bias"]))
-        yield fits
-
-
-def _fit_curve(
-    ds: xr.Dataset, name: str, exponential: bool, theory: Theory
-) -> dict[str, xr.Variable]:
-    sizes = {str(dim): size for dim, size in ds[name].sizes.items() if dim not in ("n", "seed")}
-    n = ds.n.values.astype(float)
-
-    def abscissa(n: Array) -> Array:
-        return n if exponential else np.log(n)
-
-    x = abscissa(n)
-    found = fit_slopes(
-        x, flat(ds[name], sizes, "n", "seed"), flat(status_of(ds, name), sizes, "n", "seed")
-    )
-    slope, width, used = found.slope[:, 0], found.half_width[:, 0], found.used
-    weights = slope_weights(x, used)
-    ladder_n, predicted_logs = (
-        flat(theory.ladder_n, sizes, "rung"),
-        flat(theory.predicted, sizes, "n"),
-    )
-    with np.errstate(invalid="ignore"):
-        predicted, reference = (
-            np.where(
-                np.isfinite(total := (weights * np.where(used, logs, 0.0)).sum(axis=1)),
-                total,
-                np.nan,
-            )
-            for logs in (predicted_logs, flat(theory.reference, sizes, "n"))
-        )
-        ladder = np.diff(flat(theory.ladder, sizes, "rung")) / np.diff(abscissa(ladder_n))
-        local = np.diff(found.logs, append=np.nan) / np.diff(x, append=np.nan)
-    claim = np.where(np.isnan(reference), flat(theory.claim, sizes), reference) + 0.0
-    limit = np.where(np.isnan(reference), ladder[:, -1], reference)
-    tight, valid, truncated = (
-        flat(part, sizes) for part in (theory.tight, theory.valid, theory.truncated)
-    )
-    settled = np.logical_and.accumulate(np.abs(ladder - claim[:, None])[:, ::-1] <= SLACK, axis=1)[
-        :, ::-1
-    ]
-    parts = {
-        "exponent": slope,
-        "low": slope - width,
-        "high": slope + width,
-        "theory": claim,
-        "claim": np.array(["", "O", "Theta"], dtype=object)[np.isfinite(claim) * (1 + tight)],
-        "predicted": predicted,
-        "limit": limit,
-        "verdict": judge(found, claim, tight, predicted, limit, valid, truncated),
-        "settles_at": np.fmin.reduce(np.where(settled, ladder_n[:, :-1], np.nan), axis=1),
-        "prior": flat(theory.prior, sizes),
-        "statistic": np.array(["mean", "median"], dtype=object)[found.median.astype(int)],
-        "n_min": np.fmin.reduce(np.where(used, n, np.nan), axis=1),
-        "n_max": np.fmax.reduce(np.where(used, n, np.nan), axis=1),
-        "points": used.sum(axis=1),
-        "seeds": found.seeds,
-        "missing": found.missing,
-        "note": found.note,
-        "curve": np.exp(found.logs),
-        "local": np.where(np.isfinite(local), local, np.nan),
-        "equivalent": np.broadcast_to(np.exp(predicted_logs), local.shape),
-        "reference": np.broadcast_to(np.exp(flat(theory.reference, sizes, "n")), local.shape),
-    }
-    return {
-        part: xr.Variable(
-            [*sizes, "n"][: len(sizes) + values.ndim - 1],
-            values.reshape((*sizes.values(), *values.shape[1:])),
-        )
-        for part, values in parts.items()
-    }
+    """The fits in pieces, so that a store of any size can be fitted."""
+    ds = within(without_risk(ds, options), options.window, over)
+    dims = curve_dims(ds, over)
+    for tile in tiles(ds, dims, copies=np.size(options.noise or 0)):
+        theories = theories_of(tile, options, over, arrays or {})
+        measured = measure(tile, options, over, theories)
+        variables: dict[str, xr.Variable] = {}
+        for name, curves in measured.items():
+            variables |= curve_outputs(name, curves, theories[name], tile[over], options)
+        coords = coordinates(tile, {over, *dims}, options)
+        if options.noise is not None and over == "n":
+            level = noise_levels(options.noise).variable
+            variables |= _crossovers(tile, level, measured, theories, variables)
+        yield xr.Dataset(variables, coords, tile.attrs)
 
 
 def _crossovers(
-    fits: xr.Dataset, theory: dict[str, Theory], noise: float, exponential: bool
-) -> dict[str, xr.DataArray]:
-    """Measured, from the equivalent, and the order of magnitude at which the paper's two power laws cross."""
-    n, gap = fits.n.values, fits.bias_theory - fits.variance_theory
-    with np.errstate(all="ignore"):
-        measured = (xr.apply_ufunc(np.log, fits[f"{name}_curve"]) for name in ("bias", "variance"))
-        return {
-            "crossover": crossover(n, next(measured), next(measured), noise),
-            "crossover_predicted": crossover(
-                n, theory["bias"].predicted, theory["variance"].predicted, noise
-            ),
-            "crossover_theory": (noise or math.nan)
-            ** (1 / gap.where((gap < 0) & (not exponential))),
-        }
+    tile: xr.Dataset,
+    level: xr.Variable,
+    measured: dict[str, Measured],
+    theories: dict[str, Theory],
+    fits: dict[str, xr.Variable],
+) -> dict[str, xr.Variable]:
+    n, names = tile.n.values, ("bias", "variance")
+    bias, variance = (measured[name].on_axes(measured[name].slopes.logs, "n") for name in names)
+    predicted_bias, predicted_variance = (theories[name].predicted.variable for name in names)
+    # An exponential bias and a power law do not cross at a power of the noise.
+    power = fits["bias_theory"].where(not curves_of(tile)["bias"])
+    found = {
+        "crossover": ("as measured", crossover(n, bias, variance, level)),
+        "crossover_predicted": (
+            "by the equivalent",
+            crossover(n, predicted_bias, predicted_variance, level),
+        ),
+        "crossover_theory": (
+            "by the claimed exponents, in order of magnitude",
+            claimed_crossover(power, fits["variance_theory"], level),
+        ),
+    }
+    sizes = measured["risk"].sizes
+    return {
+        name: xr.Variable(
+            list(sizes),
+            values.set_dims(sizes).values.copy(),
+            {"long_name": f"n at which the noise overtakes the bias, {source}"},
+        )
+        for name, (source, values) in found.items()
+    }

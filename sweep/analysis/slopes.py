@@ -1,150 +1,191 @@
-"""The slope of a learning curve over seeds, with a bootstrap interval."""
+"""Least-squares slopes of learning curves, with intervals that allow for unequal seeds.
 
-from collections.abc import Iterator
+A slope is Σ w_n log(statistic_n). The weights are those of plain least squares, so that what is
+estimated does not depend on the seeds. One seed may share its draws between sizes, so its
+influences are added up before they are squared.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
-from sweep.cells import Array, Status
+from sweep.analysis.statistic import Point
+from sweep.cells import Array
 
-_RESAMPLES = 400
-_ENTRIES = 2**19  # of a temporary array
+LEAST_POINTS = 3
+_ROUNDING = 1e-12  # an influence below this is no sign of randomness
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A weighted sum over the sizes, for C curves.
+
+    Attributes
+    ----------
+    value
+        (C,) NaN where there is none.
+    influence
+        (C, S) Each seed's part in its error.
+    error, freedom
+        (C,) Its standard error, and the degrees of freedom of that.
+    """
+
+    value: Array
+    influence: Array
+    error: Array
+    freedom: Array
+
+    @property
+    def half_width(self) -> Array:
+        """Of the 95% interval."""
+        return student(self.freedom) * self.error
 
 
 @dataclass(frozen=True)
 class Slopes:
-    """For C curves over N sizes.
+    """What was measured of C curves over N sizes.
 
-    slope, half_width: (C, 3), over the whole window and over its two halves; the 95% interval is slope ± half_width.
-    logs: (C, N), the log of the statistic over seeds. used: (C, N), the sizes in the fit.
-    median: whether the statistic is the median. seeds: how many were used. missing: cells that are not `ok`.
+    Attributes
+    ----------
+    slope, drift
+        The slope, and its change per unit of log n between the two halves of the sizes.
+    logs, variances, seeds
+        (C, N) The log of the statistic, the variance of that, and the seeds behind it.
+    used, weights
+        (C, N) The sizes in the fit, and their weights in the slope.
+    hard
+        (C,) Whether a size was left out for a cell that is unresolved or out of range.
+    carried
+        (C,) Whether a few seeds carry the mean, so that its interval cannot be trusted.
+    random
+        (C,) Whether the seeds differ. If not, the interval is from the scatter about the line.
     """
 
-    slope: Array
-    half_width: Array
+    slope: Estimate
+    drift: Estimate
     logs: Array
-    used: Array
-    median: Array
+    variances: Array
     seeds: Array
-    missing: Array
-    note: Array
+    used: Array
+    weights: Array
+    hard: Array
+    carried: Array
+    random: Array
+
+    @property
+    def least_seeds(self) -> Array:
+        """(C,) At any size in the fit."""
+        return np.where(self.used, self.seeds, self.seeds.max()).min(axis=1) * self.used.any(axis=1)
+
+    def slope_of(self, logs: Array) -> Array:
+        """(C,) The slope of other curves, (C, N), on the same sizes."""
+        return _weighted(self.weights, self.used, logs)
 
 
-def fit_slopes(x: Array, values: Array, status: Array) -> Slopes:
-    """Least-squares slopes against x (N,) of the log of the mean over seeds, for values and status (C, N, S).
+def fit_slopes(points: Sequence[Point], n: Array, against_n: Array, sampled: Array) -> Slopes:
+    """Fit the points at the sizes n (N,), against n where `against_n` (C,) and otherwise log n.
 
-    Averaging logs instead would be biased for a skewed risk. Where one seed carries the mean, the median is used.
+    A size with a hard cell is left out whole, since dropping only the hard seeds would bias the
+    statistic. So is a size with one seed, if enough others have more.
     """
-    count, sizes, _ = values.shape
-    ok = (status == Status.OK) & ~np.isnan(values)
-    hard = ((status == Status.UNRESOLVED) | (status == Status.OUT_OF_RANGE)).any(axis=2)
-    used, seeds = _usable(ok, hard)
-    out = Slopes(
-        np.full((count, 3), np.nan),
-        np.full((count, 3), np.nan),
-        np.full((count, sizes), np.nan),
-        used,
-        np.zeros(count, dtype=bool),
-        seeds.sum(axis=1),
-        (~ok).sum(axis=(1, 2)),
-        np.full(count, "", dtype=object),
-    )
-    out.note[out.missing > 0] = "unfinished cells left out"
-    out.note[hard.any(axis=1)] = "sizes with unresolved or out-of-range cells left out"
-    patterns = np.packbits(np.hstack([used, seeds]), axis=1)
-    _, first, group = np.unique(
-        patterns.view(f"V{patterns.shape[1]}").ravel(), return_index=True, return_inverse=True
-    )
-    for index, example in enumerate(first):
-        if used[example].any() and seeds[example].any():
-            curves = np.flatnonzero(group == index)
-            _fit_group(
-                out, curves, used[example], x, values[np.ix_(curves, used[example], seeds[example])]
-            )
-    few = (used.sum(axis=1) < 3) | (out.seeds == 0)
-    out.note[few] = [
-        f"fewer than three values of n{'; ' * bool(note)}{note}" for note in out.note[few]
-    ]
-    return out
+    hard = np.column_stack([point.hard for point in points])
+    seeds = np.column_stack([point.ok.sum(axis=1) for point in points]) * ~hard
+    several = (seeds > 1).sum(axis=1, keepdims=True) >= LEAST_POINTS
+    used = seeds > np.where(several, 1, 0)
+    logs = np.where(used, np.column_stack([point.log for point in points]), np.nan)
+    variances = np.column_stack([(point.influence**2).sum(axis=1) for point in points]) * used
+    single = (used & (seeds == 1)).any(axis=1)
+    random = sampled & (single | (variances > _ROUNDING**2).any(axis=1))
 
-
-def _usable(ok: Array, hard: Array) -> tuple[Array, Array]:
-    """The sizes (C, N) and seeds (C, S) of a full rectangle of finished cells.
-
-    A size with a hard cell is left out whole: dropping just the hard seeds would bias the mean.
-    """
-    finished = np.where(hard, 0, ok.sum(axis=2))
-    enough = np.sort(finished, axis=1)[
-        :, -min(3, ok.shape[1]), None
-    ]  # what the three fullest sizes all have
-    used = (finished > 0) & (2 * finished >= enough)
-    return used, np.array((ok | ~used[..., None]).all(axis=1)) & used.any(axis=1, keepdims=True)
-
-
-def _fit_group(out: Slopes, curves: Array, used: Array, x: Array, values: Array) -> None:
-    """Fill in the curves that share their sizes and seeds."""
-    _, sizes, seeds = values.shape
+    x = np.where(against_n[:, None], n, np.log(n))
+    weights = slope_weights(x, used)
+    weights[used.sum(axis=1) < LEAST_POINTS] = np.nan
     with np.errstate(all="ignore"):
-        top = np.abs(values).max(axis=2)
-        values /= np.where(top > 0, top, 1.0)[..., None]
-        share = 1 / values.sum(axis=2)
-        median = (seeds >= 5) & (
-            (np.median(share, axis=1) > 0.5 + 1.5 / seeds) | (share.max(axis=1) > 0.9 + 0.5 / seeds)
-        )
-        centre = values.mean(axis=2)
-        centre[median] = np.median(values[median], axis=2)
-        logs = np.log(centre) + np.log(top)
-        out.logs[np.ix_(curves, used)], out.median[curves] = logs, median & (top > 0).all(axis=1)
-        if sizes < 3:
-            return
-        positive = np.isfinite(logs).all(axis=1)
-        out.note[curves[~positive]] = "the value is zero"
-        halves = slice(None), slice((sizes + 1) // 2), slice(sizes // 2, None)
-        weights = np.zeros((3, sizes))
-        for row, half in zip(weights, halves):
-            row[half] = slope_weights(x[used][half], np.ones(len(row[half]), dtype=bool))
-        out.slope[curves[positive]] = logs[positive] @ weights.T
-        for by_median in (False, True) if seeds > 1 else ():
-            if (chosen := positive & (median == by_median)).any():
-                # Percentiles cover too little with few seeds; Student's t on the bootstrap's deviation does not.
-                widen = stdtrit(seeds - 1, 0.975) * np.sqrt(seeds / (seeds - 1))
-                out.half_width[curves[chosen]] = widen * _deviation(
-                    values[chosen], weights, by_median
-                )
+        scatter = _scatter(x, logs, used, weights)
+
+    def estimate(weights: Array) -> Estimate:
+        value = _weighted(weights, used, logs)
+        influence, freedom = _over_seeds(points, np.nan_to_num(weights), variances, seeds)
+        error = np.where(single, np.nan, np.linalg.norm(influence, axis=1))
+        error = np.where(random, error, scatter * np.linalg.norm(weights, axis=1))
+        freedom = np.where(random, freedom, used.sum(axis=1) - 2)
+        return Estimate(value, influence, np.where(np.isnan(value), np.nan, error), freedom)
+
+    shares = np.column_stack([point.share for point in points])
+    return Slopes(
+        slope=estimate(weights),
+        drift=estimate(_drift_weights(x, np.log(n), used)),
+        logs=logs,
+        variances=variances,
+        seeds=seeds * used,
+        used=used,
+        weights=weights,
+        hard=np.asarray(hard.any(axis=1)),
+        carried=random & _carried(shares, seeds, used),
+        random=random,
+    )
+
+
+def student(freedom: Array) -> Array:
+    """The multiple of a standard error that gives a 95% interval."""
+    levels, which = np.unique(np.round(freedom, 1), return_inverse=True)  # stdtrit is slow
+    return stdtrit(levels, 0.975)[which].reshape(np.shape(freedom))
 
 
 def slope_weights(x: Array, used: Array) -> Array:
     """The w with Σ w y the least-squares slope through the used points, along the last axis."""
     with np.errstate(all="ignore"):
-        centred = used * (
-            x - (used * x).sum(axis=-1, keepdims=True) / used.sum(axis=-1, keepdims=True)
-        )
+        centred = used * (x - _centre(x, used))
         return centred / (centred**2).sum(axis=-1, keepdims=True)
 
 
-def _deviation(values: Array, weights: Array, by_median: bool) -> Array:
-    """The standard deviation (C, 3) of the slopes over resampled seeds. Every curve sees the same resamples."""
-    count, sizes, seeds = values.shape
-    slopes = np.empty((count, 3, _RESAMPLES))
-    for columns, picks in _resamples(seeds):
-        counts = np.array([np.bincount(row, minlength=seeds) for row in picks], dtype=float)
-        step = max(1, _ENTRIES // (sizes * len(picks) * (seeds if by_median else 1)))
-        for start in range(0, count, step):
-            part = values[start : start + step]
-            if by_median:
-                ordered = np.sort(part[..., picks])
-                centre = ordered[..., (seeds - 1) // 2] + ordered[..., seeds // 2]
-            else:
-                centre = (part.reshape(-1, seeds) @ counts.T).reshape(len(part), sizes, -1)
-            slopes[start : start + step, :, columns] = weights @ np.log(centre)
-    return slopes.std(axis=2)
+def _centre(x: Array, used: Array) -> Array:
+    return np.where(used, x, 0).sum(axis=-1, keepdims=True) / used.sum(axis=-1, keepdims=True)
 
 
-def _resamples(seeds: int) -> Iterator[tuple[slice, Array]]:
-    rng, step = np.random.default_rng(0), max(1, _ENTRIES // seeds)
-    for start in range(0, _RESAMPLES, step):
-        yield (
-            slice(start, start + step),
-            rng.integers(seeds, size=(min(step, _RESAMPLES - start), seeds)),
-        )
+def _weighted(weights: Array, used: Array, logs: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        total = (weights * np.where(used, logs, 0.0)).sum(axis=1)
+    return np.where(np.isfinite(total), total, np.nan)
+
+
+def _drift_weights(x: Array, log_n: Array, used: Array) -> Array:
+    """Of the later half's slope less the earlier's, over their distance in log n."""
+    place, middle = used.cumsum(axis=1), (used.sum(axis=1, keepdims=True) + 1) / 2
+    early, late = used & (place <= middle), used & (place >= middle)
+    with np.errstate(all="ignore"):
+        distance = _centre(log_n, late) - _centre(log_n, early)
+        return (slope_weights(x, late) - slope_weights(x, early)) / distance
+
+
+def _over_seeds(
+    points: Sequence[Point], weights: Array, variances: Array, seeds: Array
+) -> tuple[Array, Array]:
+    """The seeds' influences (C, S) on a weighted sum, and the degrees of freedom (C,).
+
+    Those are Welch's, (Σ v)²/Σ v² − 1 for the variance v that each seed is expected to add. They
+    are S − 1 for equal seeds, and fewer where a size with few seeds dominates the error.
+    """
+    influence = np.zeros((len(weights), max(point.ok.shape[1] for point in points)))
+    expected = np.zeros_like(influence)
+    per_seed = weights**2 * variances / np.maximum(seeds, 1)
+    for size, point in enumerate(points):
+        present = slice(point.ok.shape[1])
+        influence[:, present] += weights[:, size, None] * point.influence
+        expected[:, present] += per_seed[:, size, None] * point.ok
+    with np.errstate(invalid="ignore"):
+        return influence, expected.sum(axis=1) ** 2 / (expected**2).sum(axis=1) - 1
+
+
+def _scatter(x: Array, logs: Array, used: Array, weights: Array) -> Array:
+    """(C,) The standard deviation of the points about their line."""
+    line = _centre(logs, used) + _weighted(weights, used, logs)[:, None] * (x - _centre(x, used))
+    squares = np.where(used, logs - line, 0.0) ** 2
+    return np.sqrt(squares.sum(axis=1) / (used.sum(axis=1) - 2))
+
+
+def _carried(shares: Array, seeds: Array, used: Array) -> Array:
+    """(C,) Whether one seed has far more of a mean than a light tail would give it."""
+    return np.asarray((used & (shares > 0.1 + 4 / np.maximum(seeds, 1))).any(axis=1))

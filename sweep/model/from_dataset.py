@@ -4,12 +4,35 @@ import json
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
+from sweep.cells import Array
 from sweep.model import MODELS, model_class
-from sweep.model.claims import Theory, decay_of, ridge_of, settings
+from sweep.model.claims import Theory
+from sweep.theory.decay import DECAYS, Decay
 
 __all__ = ["asked", "curve_kinds", "decay_of", "ridge_axis", "ridge_of", "run_keys", "theories"]
+
+
+def settings(ds: xr.Dataset) -> dict[str, Any]:
+    """The merged fingerprint of a dataset."""
+    return json.loads(ds.attrs.get("settings", "{}"))
+
+
+def decay_of(ds: xr.Dataset) -> Decay | None:
+    return DECAYS.get(settings(ds).get("decay", ""))
+
+
+def ridge_of(ds: xr.Dataset) -> xr.DataArray:
+    """λ itself. A derived `ridge` already includes `ridge_scale`; an axis of that name does not."""
+    known = settings(ds)
+    return ds.ridge * known["ridge_scale"] if known["ridge axis"] == "ridge" else ds.ridge
+
+
+def values_of(ds: xr.Dataset, *names: str) -> list[Array]:
+    """The values of some axes, whether or not a selection has made them scalars."""
+    return [np.atleast_1d(ds[name].values) for name in names]
 
 
 def ridge_axis(ds: xr.Dataset) -> str | None:
@@ -38,7 +61,7 @@ def theories(ds: xr.Dataset) -> dict[str, Theory]:
     known: dict[str, Theory] = {}
     axes = [axis for axis in json.loads(ds.attrs.get("store_axes", "{}")) if axis != "seed"]
     # The variance alone has no r, and its theory is the same for any.
-    has_r = "r" in ds.coords or "bias" in ds or "target" in ds.coords
+    has_r = "r" in {*ds.coords, *ds.dims} or "bias" in ds or "target" in ds.coords
     whole = ds if has_r else ds.assign_coords(r=1.0)
     if ds.attrs.get("model") in MODELS and all(
         axis in whole.coords and whole[axis].dims in ((), (axis,)) for axis in axes

@@ -20,7 +20,7 @@ from sweep.analysis.fit import fit
 from sweep.analysis.noise import with_risk
 from sweep.analysis.optimum import best_ridge
 from sweep.errors import InputError
-from sweep.model.claims import ridge_of, settings
+from sweep.model.from_dataset import ridge_of, settings
 from sweep.plot.canvas import canvas, legend, lines, plain, require, symbol, title
 from sweep.plot.slices import only, select, unused
 

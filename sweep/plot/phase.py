@@ -9,7 +9,7 @@ from matplotlib import patheffects
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 
-from sweep.model.claims import decay_of, settings
+from sweep.model.from_dataset import decay_of, settings
 from sweep.plot.canvas import canvas, plain, require, title
 from sweep.plot.slices import fitted_slice
 from sweep.plot.ticks import Placement

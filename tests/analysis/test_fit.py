@@ -21,15 +21,13 @@ def test_intervals_cover_a_planted_exponent(seeds, sigma):
     assert 0.90 <= ((fits.bias_low <= -1.5) & (fits.bias_high >= -1.5)).mean() <= 0.99
 
 
-def test_the_mean_is_fitted_unless_one_seed_carries_it():
+def test_the_mean_or_the_median_is_fitted_as_asked():
     noise = np.ones((2, 7, 32))
     noise[0, :, :8] = N[:, None]  # skewed: the mean has another slope than the logs or the median
     noise[1, :, 0] = N**4
-    fits = sweep.fit(planted(noise))
-    assert fits.bias_statistic.values.tolist() == ["mean", "median"]
-    np.testing.assert_allclose(
-        fits.bias_exponent, [np.polyfit(np.log(N), np.log(N + 3), 1)[0] - 1.5, -1.5]
-    )
+    mean = sweep.fit(planted(noise)).bias_exponent[0]
+    np.testing.assert_allclose(mean, np.polyfit(np.log(N), np.log(N + 3), 1)[0] - 1.5)
+    np.testing.assert_allclose(sweep.fit(planted(noise), statistic="median").bias_exponent, -1.5)
 
 
 def test_local_slopes_and_windows_follow_a_bend():

@@ -25,8 +25,8 @@ def test_the_risk_crosses_from_the_bias_to_the_variance(ridges):
 
 def test_the_best_ridge_has_the_least_risk_and_the_papers_rate(ridges):
     best, risk = sweep.best_ridge(ridges, 1e-4), (ridges.bias + 1e-4 * ridges.variance).mean("seed")
-    np.testing.assert_allclose(best.risk, risk.min("b"))
-    np.testing.assert_array_equal(best.b, risk.idxmin("b"))
+    assert (best.risk <= risk.min("b")).all()
+    np.testing.assert_array_equal(best.nearest, risk.idxmin("b"))
     np.testing.assert_allclose(best.ridge, ((ridges.n - 0.5) * np.pi) ** -best.b)
     assert (best.ridge_theory, best.risk_theory) == (-0.5, -0.75)
     # At these sizes the rate is still faster than the paper's, in the equivalent too.

@@ -4,7 +4,7 @@ from helpers import reference
 
 import sweep
 from sweep.theory.decay import DECAYS
-from sweep.theory.laws import ladder, law_curves
+from sweep.theory.laws import law_curves
 
 K = np.arange(1.0, 2001)
 
@@ -67,7 +67,7 @@ def test_the_mean_gaussian_risk_is_the_predicted_one():
 )
 def test_laws_summed_by_quadrature_equal_explicit_sums(decay, a):
     law, r, ridges = DECAYS[decay], np.array([0.1, 2]), np.array([1e-3, 1e-9])
-    bias, variance = law_curves(law, a, r, np.log(ridges)[None], np.array([400]), np.array([2000]))
+    summed = law_curves(law, a, r, np.log(ridges)[None], np.array([400]), np.array([2000]))
     found = sweep.predict(
         np.exp(-law.critical(a) * law.position(K)),
         np.exp(-np.outer(r, law.position(K))),
@@ -75,17 +75,16 @@ def test_laws_summed_by_quadrature_equal_explicit_sums(decay, a):
         400,
     )
     np.testing.assert_allclose(
-        np.exp(bias[0]), found.bias, rtol=1e-3
+        np.exp(summed.bias[0]), found.bias, rtol=1e-3
     )  # the quadrature keeps about four digits
-    np.testing.assert_allclose(np.exp(variance[0]), found.variance, rtol=1e-3)
+    np.testing.assert_allclose(np.exp(summed.variance[0]), found.variance, rtol=1e-3)
 
 
 @pytest.mark.parametrize("a", [0.125, 1, 6])
 def test_at_infinite_rank_the_ridgeless_variance_tends_to_a(a):
-    _, variance, _ = ladder(
-        DECAYS["polynomial"], a, np.ones(1), np.array([np.inf]), np.zeros(1), np.inf
-    )
-    assert np.exp(variance[-1, 0]) == pytest.approx(a, rel=1e-3)
+    no_ridge, n, p = np.full((1, 1), -np.inf), np.array([1e24]), np.array([np.inf])
+    variance = law_curves(DECAYS["polynomial"], a, np.ones(1), no_ridge, n, p).variance
+    assert np.exp(variance[0, 0]) == pytest.approx(a, rel=1e-3)
 
 
 def test_limiting_slopes_are_table_1_under_polynomial_decay(small):

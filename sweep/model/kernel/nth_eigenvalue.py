@@ -57,7 +57,8 @@ class KernelSpectrum(Model):
         """A Matérn kernel's space on the sphere is Sobolev (Appendix B), which makes a = 2ν/(d − 1)."""
         import xarray as xr
 
-        from sweep.model.claims import Theory, settings, values_of
+        from sweep.model.claims import Theory
+        from sweep.model.from_dataset import settings, values_of
 
         if settings(ds)["domain"] != "sphere":
             return {}

@@ -70,7 +70,8 @@ class FixedSpectrum(Linear):
     def theory(cls, ds: "xr.Dataset") -> "dict[str, Theory]":
         import xarray as xr
 
-        from sweep.model.claims import Theory, settings, values_of
+        from sweep.model.claims import Theory
+        from sweep.model.from_dataset import settings, values_of
 
         axis, scale = settings(ds)["ridge axis"], settings(ds)["ridge_scale"]
         n, ridges = values_of(ds, "n", axis)

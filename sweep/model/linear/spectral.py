@@ -1,9 +1,8 @@
 """The paper's model: a decay law for spectrum, target and ridge, on Gaussian, Rademacher or sine features."""
 
 import math
-import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -11,10 +10,11 @@ import numpy as np
 from pydantic import BeforeValidator, model_validator
 
 from sweep.cells import Array, Cells, Grid
-from sweep.model.axes import Exponents, RidgeExponents, choice, number, rounded, scalar
+from sweep.model.axes import Exponents, RidgeExponents, choice, rounded
 from sweep.model.base import Coordinates, Cost, Variable, log_ridges, ridge_law
 from sweep.model.features import Sine
 from sweep.model.linear.base import Linear, Problem
+from sweep.model.linear.rank import rank, rank_rule
 from sweep.solver.problem import Problems
 from sweep.theory.decay import DECAYS, Decay
 
@@ -24,24 +24,6 @@ if TYPE_CHECKING:
     from sweep.model.claims import Theory
 
 EXPLICIT = 4  # at infinite rank, this many times n modes are drawn; the others are summed as series
-
-
-def rank_rule(value: Any) -> str:
-    """p in its one spelling: '4n', '2000' or 'inf'."""
-    if isinstance(value, str) and (
-        multiple := re.fullmatch(r"\s*([^a-z*\s]*)\s*\*?\s*n\s*", value.lower())
-    ):
-        return f"{scalar(0, 1e9, above=True)(multiple[1] or 1):.12g}n"
-    try:
-        return "inf" if number(value) == math.inf else str(scalar(1, 10**10, whole=True)(value))
-    except ValueError as error:
-        raise ValueError(
-            f'{error}; p is one whole number, a multiple of n such as "4n", or inf'
-        ) from None
-
-
-def rank(rule: str, n: int) -> float:
-    return max(1, round(float(rule[:-1]) * n)) if rule.endswith("n") else float(rule)
 
 
 class Spectral(Linear):
@@ -175,6 +157,30 @@ class Spectral(Linear):
 
     @classmethod
     def theory(cls, ds: "xr.Dataset") -> "dict[str, Theory]":
-        from sweep.model.claims import law_theory
+        import xarray as xr
 
-        return law_theory(ds)
+        from sweep.model.claims import Theory
+        from sweep.model.from_dataset import settings, values_of
+        from sweep.model.linear.paper_claims import paper_claims
+
+        known = settings(ds)
+        axes = "n", "a", known["ridge axis"], "r"
+        families = [
+            paper_claims(
+                DECAYS[known["decay"]],
+                known[f"independence of {name}"],
+                known[f"p of {name}"],
+                known["ridge_scale"],
+                dict(zip(axes, values_of(ds, *axes))),
+            )
+            for name in values_of(ds, "features")[0]
+        ]
+
+        def stacked(name: str, part: str) -> xr.DataArray:
+            parts = [getattr(family[name], part).variable for family in families]
+            return xr.DataArray(xr.Variable.concat(parts, "features"))
+
+        return {
+            name: Theory(*(stacked(name, part.name) for part in fields(Theory)))
+            for name in families[0]
+        }

@@ -67,13 +67,11 @@ def write(
 
 def write_exponents(folder: Folder, ds: "xr.Dataset", report: Report) -> None:
     """One row a curve, written tile by tile. What varies with n is only in `sweep.fit`."""
-    from sweep.analysis.table import rows
+    from sweep.analysis.dataset import options_of
+    from sweep.analysis.table import write_table
 
-    with (
-        replacing(folder.path / "exponents.csv") as path,
-        path.open("w", encoding="utf-8", newline="") as file,
-    ):
-        file.writelines(rows(ds, window=report.window, noise=report.noise))
+    with replacing(folder.path / "exponents.csv") as path:
+        write_table(ds, options_of(ds, window=report.window, noise=report.noise), path)
 
 
 def write_figures(
