@@ -12,7 +12,16 @@ from sweep.model import MODELS, model_class
 from sweep.model.claims import Theory
 from sweep.theory.decay import DECAYS, Decay
 
-__all__ = ["asked", "curve_kinds", "decay_of", "ridge_axis", "ridge_of", "run_keys", "theories"]
+__all__ = [
+    "asked",
+    "changed_settings",
+    "curve_kinds",
+    "decay_of",
+    "ridge_axis",
+    "ridge_of",
+    "run_keys",
+    "theories",
+]
 
 
 def settings(ds: xr.Dataset) -> dict[str, Any]:
@@ -49,6 +58,20 @@ def curve_kinds(ds: xr.Dataset) -> dict[str, bool]:
 def run_keys(ds: xr.Dataset) -> dict[str, Any]:
     """The keys of the last run that were not the model's, such as `noise`, as JSON values."""
     return json.loads(ds.attrs.get("workflow", "{}"))
+
+
+def changed_settings(ds: xr.Dataset) -> dict[str, Any]:
+    """The model's settings of one number or word that differ from their defaults."""
+    if ds.attrs.get("model") not in MODELS:
+        return {}
+    given, stored = json.loads(ds.attrs.get("workflow", "{}")), settings(ds)
+    return {
+        name: stored[name]
+        for name, field in model_class(ds.attrs["model"]).model_fields.items()
+        if name in stored
+        and isinstance(given.get(name), str | int | float)
+        and given[name] == stored[name] != field.default
+    }
 
 
 def asked(ds: xr.Dataset) -> xr.DataArray:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sweep.analysis.dataset import curves_of
 from sweep.cells import Status
 from sweep.errors import InputError
 from sweep.pipeline.report import write as outputs
@@ -12,7 +11,7 @@ from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.reader import reading, require_whole
 from sweep.pipeline.store.status import Tally, tally
-from sweep.pipeline.workflow.figures import FORMATS, FigureSpec
+from sweep.pipeline.workflow.figures import FORMATS
 
 
 def _checked(store: Store, say: Callable[[str], None]) -> Tally:
@@ -50,7 +49,7 @@ def plot(
     **options: Any,
 ) -> None:
     """With no axis and no slice, the workflow's figures and the page; otherwise one figure, by default curves."""
-    from sweep.pipeline.report.figures import draw
+    from sweep.pipeline.report.figures import ad_hoc
 
     folder, suffix = Folder(directory), suffix.lower().lstrip(".")
     if suffix not in FORMATS:
@@ -64,21 +63,7 @@ def plot(
             outputs.write_figures(folder, store, store.axes, counts, report, suffix, say)
             return
         ds = store.dataset()
-        name = variable or next(iter(curves_of(ds)))
-        kind = (
-            "phase"
-            if y
-            else "curves"
-            if x in (None, "n") or (name in ds and name not in curves_of(ds))
-            else "exponents"
-        )
-        words = [name, x or "n", y or "", *(f"{axis}_{value}" for axis, value in chosen.items())]
-        file = "".join(
-            mark for mark in "-".join(filter(None, words)) if mark.isalnum() or mark in "._-"
-        )
-        spec = FigureSpec(
-            name=file.lstrip(".-")[:100], kind=kind, variable=(name,), x=x, y=y, select=chosen
-        )
-        say(f"Wrote {folder.path / 'figures' / draw(folder, ds, spec, report, suffix).file}")
+        drawn = outputs.write_figure(folder, ds, ad_hoc(ds, x, y, chosen, variable), report, suffix)
+        say(f"Wrote {folder.path / 'figures' / drawn.file}")
 
     reading(folder, read)

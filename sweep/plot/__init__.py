@@ -1,8 +1,6 @@
 """Figures. Each function takes a dataset, accepts `ax`, and returns the figure."""
 
-from sweep.plot.bounds import master_bounds
-from sweep.plot.curves import learning_curves, ridge_curves
-from sweep.plot.exponents import exponents
-from sweep.plot.phase import phase_diagram
+import lazy_loader
 
-__all__ = ["exponents", "learning_curves", "master_bounds", "phase_diagram", "ridge_curves"]
+# Loaded on first use, so that checking a workflow's figures does not wait for Matplotlib.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

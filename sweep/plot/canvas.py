@@ -1,104 +1,100 @@
-"""What all figures share: axes to draw on, slices to draw, and their labels."""
+"""Axes to draw on, and legends that stay clear of the data."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
-import xarray as xr
-from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
+from sweep.cells import Array
 from sweep.errors import InputError
-from sweep.model.axes import suggestion
 
-_SYMBOLS = {name: f"${name}$" for name in "abknrs"} | {
-    "b_ratio": r"$b/b_\mathrm{crit}$",
-    "ridge": r"$\lambda$",
-}
-_MOST_LINES = 8
+AxesLike: TypeAlias = Axes | Sequence[Axes] | Sequence[Sequence[Axes]] | np.ndarray
+Entries: TypeAlias = Mapping[str, Artist]
 
 
 class Sheet(Figure):
-    """A figure that a notebook shows without pyplot, whose global state a library should leave alone."""
+    """A figure that a notebook shows without pyplot, whose global state a library leaves alone."""
+
+    legend_inches = 0.0  # the height added so far under each row of panels
 
     def _repr_png_(self) -> bytes:
-        self.savefig(image := io.BytesIO(), format="png")
+        image = io.BytesIO()
+        self.savefig(image, format="png")
         return image.getvalue()
 
 
 def canvas(
-    ax: Any, rows: int = 1, columns: int = 1, size: tuple[float, float] = (4.4, 3.5)
-) -> tuple[Any, Any]:
-    """The figure and a (rows, columns) array of axes: the user's, or new ones of `size` inches each."""
+    ax: AxesLike | None,
+    rows: int = 1,
+    columns: int = 1,
+    inches: tuple[float, float] = (4.6, 3.5),
+    margins: tuple[float, float] = (0.0, 0.0),
+) -> tuple[Figure, Array]:
+    """The figure and a (rows, columns) array of axes: the user's, or new ones of some inches."""
     if ax is None:
-        figure = Sheet(figsize=(size[0] * columns, size[1] * rows + 0.3), layout="constrained")
+        size = inches[0] * columns + margins[0], inches[1] * rows + margins[1]
+        figure = Sheet(figsize=size, layout="constrained")
         return figure, figure.subplots(rows, columns, squeeze=False)
-    if np.size(ax) != rows * columns:
+    axes = np.array(ax, dtype=object)
+    if axes.size != rows * columns:
         raise InputError(
-            f"ax: this figure needs {rows} × {columns} axes, not {np.size(ax)}; select one kind of features"
+            f"ax: this figure needs {rows} × {columns} axes, not {axes.size}; "
+            "pass that many, or select one kind of features"
         )
-    axes = np.reshape(ax, (rows, columns))
-    return axes[0, 0].figure, axes
+    axes = axes.reshape(rows, columns)
+    return axes[0, 0].get_figure(root=True), axes
 
 
-def plain(text: Any) -> str:
-    """A user's text, safe from mathtext."""
-    return str(text).replace("$", r"\$")
-
-
-def symbol(name: str) -> str:
-    return _SYMBOLS.get(name, plain(name))
-
-
-def show(value: Any) -> str:
-    return (
-        plain(value)
-        if isinstance(value, str)
-        else r"$\infty$"
-        if value == np.inf
-        else f"{value:.4g}"
-    )
-
-
-def label(name: str, value: Any) -> str:
-    return show(value) if isinstance(value, str) else f"{symbol(name)} = {show(value)}"
-
-
-def title(data: xr.Dataset | xr.DataArray) -> str:
-    """The values that a slice holds fixed."""
-    fixed = [
-        name
-        for name in ("features", "a", "b_ratio", "b", "r", "s", "target")
-        if name in data.coords
-    ]
-    fixed += [str(name) for name in data.coords if name not in (*fixed, "independent", "p", "seed")]
-    return ", ".join(label(name, data[name].item()) for name in fixed if not data[name].dims)
-
-
-def require(what: str, name: Any, known: Sequence[Any]) -> None:
-    if name not in known:
-        raise InputError(f"{what}: there is no {name!r} here; {suggestion(name, map(str, known))}")
-
-
-def lines(data: xr.Dataset, hue: str | None) -> Iterator[tuple[xr.Dataset, str, Any]]:
-    """For each line, at most eight spread along the hue axis: its slice, its label and its colour."""
-    if hue is None or hue not in data.dims:
-        yield data, "", "C0"
+def legend_below(ax: Axes, entries: Entries) -> None:
+    """Put a legend under the x axis' label, where it cannot cover data, and make room for it."""
+    # Matplotlib hides a label that starts with an underscore.
+    shown = {f" {text}" if text[0] == "_" else text: key for text, key in entries.items() if text}
+    figure = ax.get_figure(root=True)
+    if not shown or figure is None:
         return
-    picks = np.unique(np.linspace(0, data.sizes[hue] - 1, _MOST_LINES).round().astype(int))
-    for i, pick in enumerate(picks):
-        value = data[hue][pick].item()
-        colour = (
-            f"C{i}"
-            if isinstance(value, str)
-            else colormaps["viridis"](0.85 * i / max(len(picks) - 1, 1))
+    before = _legend_inches(ax)[1]
+    labels = ax.xaxis.get_tightbbox() or ax.bbox
+    depth = (ax.bbox.y0 - labels.y0) / figure.dpi
+    for columns in (2, 1):
+        ax.legend(
+            list(shown.values()),
+            list(shown),
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            bbox_transform=offset_copy(ax.transAxes, figure, y=-depth),
+            ncols=columns,
+            fontsize="x-small",
+            frameon=False,
+            borderaxespad=0.2,
+            columnspacing=1.2,
         )
-        yield data.isel({hue: pick}), label(hue, value), colour
+        width, height = _legend_inches(ax)
+        if width <= 1.15 * ax.bbox.width / figure.dpi:
+            break
+    _make_room(figure, ax, height, before)
 
 
-def legend(ax: Any, entries: Mapping[str, Any]) -> None:
-    """Labels are passed explicitly, since Matplotlib hides those that start with an underscore."""
-    if shown := {text: handle for text, handle in entries.items() if text}:
-        texts = [f" {text}" if text.startswith("_") else text for text in shown]
-        ax.legend(list(shown.values()), texts, fontsize="x-small", framealpha=0.8, edgecolor="none")
+def _legend_inches(ax: Axes) -> tuple[float, float]:
+    legend = ax.get_legend()
+    if legend is None:
+        return 0.0, 0.0
+    box = legend.get_window_extent()
+    return box.width / ax.figure.dpi, box.height / ax.figure.dpi
+
+
+def _make_room(figure: Figure, ax: Axes, inches: float, before: float) -> None:
+    """Our own figure grows. With no layout engine the axes yield, as they do to a colour bar."""
+    if isinstance(figure, Sheet):
+        grid = ax.get_gridspec()
+        extra = max(0.0, inches - figure.legend_inches)
+        figure.set_figheight(figure.get_figheight() + extra * (grid.nrows if grid else 1))
+        figure.legend_inches += extra
+    elif figure.get_layout_engine() is None:
+        left, bottom, width, height = ax.get_position().bounds
+        taken = min((inches - before) / figure.get_figheight(), height / 2)
+        ax.set_position((left, bottom + taken, width, height - taken))

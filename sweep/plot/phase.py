@@ -1,33 +1,45 @@
-"""Phase diagrams: an exponent over two axes, beside the paper's."""
+"""Phase diagrams: an exponent over two axes, beside the claim."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import xarray as xr
-from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from sweep.model.from_dataset import decay_of, settings
-from sweep.plot.canvas import canvas, plain, require, title
-from sweep.plot.slices import fitted_slice
+from sweep.analysis.fit import Claims
+from sweep.cells import Array
+from sweep.model.axes import listed
+from sweep.plot.boundaries import draw_boundaries
+from sweep.plot.canvas import AxesLike, canvas, legend_below
+from sweep.plot.columns import COLUMNS, Column
+from sweep.plot.labels import exponent_label, plain, title
+from sweep.plot.prepare import Request, exponents_of, resolved
+from sweep.plot.slices import each, require
+from sweep.plot.styles import KIND_SYMBOLS, hues, note_entry
 from sweep.plot.ticks import Placement
 
-COLUMNS = {
-    "measured": "Measured",
-    "theory": "Table 1",
-    "prior": "Prior bound",
-    "difference": "Measured − Table 1",
-}
+# The name in the legend and the marker of each verdict but `matches`.
 _MARKS = {
-    "within_bound": "v",
-    "pre_asymptotic": ".",
-    "truncated": "s",
-    "undetermined": "d",
-    "contradicts": "X",
+    "within_bound": ("within the bound", "v"),
+    "pre_asymptotic": ("pre-asymptotic", "."),
+    "truncated": ("truncated", "s"),
+    "undetermined": ("undetermined", "d"),
+    "contradicts": ("contradicts", "X"),
 }
-_OUTLINE = [patheffects.withStroke(linewidth=2.2, foreground="white")]
+# At the ends of a colour bar, by whether some value is below it and whether some is above.
+_ARROWS = {
+    (False, False): "neither",
+    (True, False): "min",
+    (False, True): "max",
+    (True, True): "both",
+}
+_LEAST_DIFFERENCE = 0.25  # at the end of the colour scale, so that mere noise stays pale
 
 
 def phase_diagram(
@@ -36,154 +48,247 @@ def phase_diagram(
     y: str,
     variable: str = "bias",
     *,
+    hue: str | None = "features",
     columns: Sequence[str] | None = None,
-    ax: Any = None,
-    window: Any = None,
-    noise: float | None = None,
-    **chosen: Any,
+    ax: AxesLike | None = None,
+    window: Sequence[float] | None = None,
+    noise: float | Sequence[float] | None = None,
+    statistic: str | None = None,
+    tolerance: float | None = None,
+    claims: Claims | None = None,
+    **chosen: object,
 ) -> Figure:
-    """Heatmaps of an exponent over x and y, a row for each kind of features, with the phase boundaries.
+    """Draw heatmaps of an exponent over two axes, with the phase boundaries and the verdicts.
 
-    data: a result, or its fits. chosen: values of the other axes, which default to their middle ones.
-    columns: any of "measured", "theory", "prior" and "difference", which also marks the verdicts.
-    ax: one Axes, which gets the measured exponent, or an array with one for each panel.
+    Parameters
+    ----------
+    data
+        A result, or its fits along any axis.
+    x, y
+        The axes across and up.
+    variable
+        The curve whose exponent is drawn. "risk" needs a noise.
+    hue
+        The axis that gets a row of heatmaps for each value.
+    columns
+        Any of "measured"; "theory", the claim; "prior", the bound that it improves on;
+        "difference", measured minus the claim; and "residual", measured minus the equivalent.
+        By default those that have values, but for "prior", and no more than `ax` has room for.
+    ax
+        Where to draw: one Axes, or an array with one for each panel. By default a new figure.
+    window, noise, statistic, tolerance, claims
+        As in `sweep.fit`; by default those of the run.
+    **chosen
+        A value for each other axis, by default its middle one, or a list for `x`, `y` or `hue`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import sweep
+    >>> keys = dict(features="gaussian", n=[8, 16, 32], b=1, seeds=4, workers=1)
+    >>> ds = sweep.run(a=[1, 2], r=[1, 2], **keys)
+    >>> figure = sweep.plot.phase_diagram(ds, "a", "r", columns=["measured", "difference"])
+    >>> figure.axes[1].get_title()
+    'Measured − Table 1'
     """
-    fits = fitted_slice(data, variable, (x, y, "features"), chosen, window=window, noise=noise)
-    dims = fits.exponent.dims
-    require("x", x, dims)
-    require("y", y, [dim for dim in dims if dim != x])
-    if columns is None:
-        compared = fits.theory.notnull().any() and (ax is None or np.size(ax) > 1)
-        columns = ["measured", "theory", "difference"] if compared else ["measured"]
-    for column in columns:
-        require("columns", column, list(COLUMNS))
-    fits = fits.assign(measured=fits.exponent, difference=fits.exponent - fits.theory)
-    rows = (
-        [fits.isel(features=i) for i in range(fits.features.size)]
-        if "features" in {*dims} - {x, y}
-        else [fits]
-    )
-    figure, axes = canvas(
-        ax, len(rows), len(columns), (3.1 if len(columns) > 1 else 4.4, 2.5 if rows[1:] else 3.1)
-    )
-    across, up = Placement.of(x, fits[x].values), Placement.of(y, fits[y].values)
-    scales, meshes = _scales(fits), {}
-    marks: dict[str, Any] = {}
-    for (i, j), panel in np.ndenumerate(axes):
-        row, is_gap = rows[i].transpose(y, x, ...), columns[j] == "difference"
-        # The hatching shows through where cells are missing.
-        panel.patch.set(
-            facecolor="0.93", hatch="////" * bool(row[columns[j]].isnull().any()), edgecolor="0.7"
-        )
-        colours = {
-            "cmap": "RdBu_r" if is_gap else "viridis",
-            "norm": scales[is_gap],
-            "rasterized": True,
-        }
-        meshes[is_gap] = panel.pcolormesh(across.edges, up.edges, row[columns[j]].values, **colours)
-        _boundaries(panel, row, across, up, labelled=j == 0)
-        if is_gap:
-            marks |= _verdicts(panel, row.verdict.values, across, up)
-        across.mark(panel.xaxis, labelled=i == len(rows) - 1)
-        up.mark(panel.yaxis, labelled=j == 0)
-        if rows[1:] and j == 0:
-            panel.set_ylabel(f"{plain(row.features.item())}\n{panel.get_ylabel()}")
-        if i == 0:
-            panel.set_title(
-                COLUMNS[columns[j]] if axes.size > 1 else title(row), fontsize="medium", y=1.0
-            )
-    for is_gap, mesh in meshes.items():
-        sharing = [(column == "difference") == is_gap for column in columns]
-        shown = np.array(
-            [fits[column].values for column, shares in zip(columns, sharing) if shares]
-        )
-        beyond = int((shown < mesh.norm.vmin).any()) + 2 * (shown > mesh.norm.vmax).any()
-        style: dict[str, Any] = {
-            "extend": ("neither", "min", "max", "both")[beyond],
-            "aspect": 20 * len(rows),
-        }
-        text = "difference" if is_gap else f"{plain(variable)} exponent"
-        figure.colorbar(mesh, ax=axes[:, sharing].ravel().tolist(), label=text, pad=0.02, **style)
+    options = {
+        "window": window,
+        "noise": noise,
+        "statistic": statistic,
+        "tolerance": tolerance,
+        "claims": claims,
+    }
+    request = Request([variable], {"x": x, "y": y}, hue, chosen, options)
+    return draw_phases(prepare_phases(data, request), columns, ax)
+
+
+@dataclass(frozen=True)
+class Phases:
+    """The parts of one variable's fits, over the hue, y and x."""
+
+    fits: xr.Dataset
+    variable: str
+    hue: str | None
+    across: Placement
+    up: Placement
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """How values become colours."""
+
+    norm: Normalize
+    cmap: str
+
+
+def prepare_phases(data: xr.Dataset, request: Request) -> Phases:
+    request = resolved(data, request)
+    x, y = request.axes["x"], request.axes["y"]
+    fits = exponents_of(data, request).transpose(..., y, x)
+    hue = request.hue if request.hue in fits.exponent.dims else None
+    across, up = (Placement.of(axis, fits[axis].values) for axis in (x, y))
+    return Phases(fits, request.variables[0], hue, across, up)
+
+
+def draw_phases(phases: Phases, names: Sequence[str] | None, ax: AxesLike | None) -> Figure:
+    fits = phases.fits
+    rows = each(fits, phases.hue)
+    room = None if ax is None else np.array(ax, dtype=object).size // len(rows)
+    columns = _columns(fits, names, room)
+    inches = (3.7, 3.0) if len(rows) == len(columns) == 1 else (2.5, 2.2)
+    figure, axes = canvas(ax, len(rows), len(columns), inches, margins=(0.9, 1.0))
+    scales = _scales(fits, columns)
+
+    entries: dict[str, Line2D] = {}
+    for row, panels in zip(rows, axes):
+        for column, panel in zip(columns, panels):
+            _heatmap(panel, phases, _values(row, column), scales[column])
+        entries |= draw_boundaries(list(panels), row, phases.across, phases.up)
+    entries |= _verdicts(axes, phases, columns)
+    if any(np.isnan(_values(fits, column)).any() for column in columns):
+        entries["hatched: no value"] = note_entry()
+
+    _label_panels(axes, phases, columns, own_figure=ax is None)
     if ax is None and axes.size > 1:
-        figure.suptitle(title(fits if rows[1:] else rows[0]))
-    if ax is None and marks:
-        heading = "Verdict (unmarked cells match)"
-        figure.legend(
-            marks.values(), marks, loc="outside lower center", ncols=5, frameon=False, title=heading
-        )
+        _frame(figure, title(fits, panels=max(1, len(columns) * 2 // 3)), entries)
+    else:
+        legend_below(axes[-1, 0], entries)
+    _colour_bars(figure, axes, phases, columns, scales)
     return figure
 
 
-def _scales(fits: xr.Dataset) -> tuple[Normalize, Normalize]:
-    """One scale for all exponents and one for differences. A loose upper bound runs off them rather than set them."""
-    close = (fits.verdict != "within_bound").values
-    exponents = np.append(fits.measured.values, fits.theory.values[close])
+def _columns(fits: xr.Dataset, names: Sequence[str] | None, room: int | None) -> list[Column]:
+    if names is None:
+        useful = [
+            name for name in ("theory", "difference", "residual") if _has(fits, COLUMNS[name])
+        ]
+        names = ["measured", *useful][: None if room is None else max(room, 1)]
+    for name in listed(names):
+        require("columns", name, COLUMNS)
+    return [COLUMNS[name] for name in listed(names)]
+
+
+def _has(fits: xr.Dataset, column: Column) -> bool:
+    return bool(fits[column.minus or column.part].notnull().any())
+
+
+def _values(fits: xr.Dataset, column: Column) -> Array:
+    values = fits[column.part].values
+    return values - fits[column.minus].values if column.minus else values
+
+
+def _scales(fits: xr.Dataset, columns: list[Column]) -> dict[Column, _Scale]:
+    """One scale that spans all exponents, and one for all differences.
+
+    A loose upper bound runs off the second, since it would leave every other difference white.
+    """
+    exponents = np.array([_values(fits, column) for column in columns if not column.minus])
     exponents = exponents[np.isfinite(exponents)]
     low, high = (exponents.min(), exponents.max()) if len(exponents) else (-1, 0)
-    gap = np.fmax.reduce(np.abs(fits.difference.values[close]), initial=0.25)
-    return Normalize(low, max(high, low + 0.01)), CenteredNorm(halfrange=gap)
+    loose = (fits.claim.values == "O") & (fits.exponent.values < fits.theory.values)
+    gaps = np.array([_values(fits, column)[~loose] for column in columns if column.minus])
+    widest = np.fmax.reduce(np.abs(gaps).ravel(), initial=_LEAST_DIFFERENCE)
+    sequential = _Scale(Normalize(low, max(high, low + 0.01)), "viridis")
+    diverging = _Scale(CenteredNorm(halfrange=widest), "RdBu_r")
+    return {column: diverging if column.minus else sequential for column in columns}
 
 
-def _verdicts(ax: Any, verdicts: Any, across: Placement, up: Placement) -> dict[str, Any]:
-    marks = {}
-    for verdict, marker in _MARKS.items():
-        if len(cells := np.argwhere(verdicts == verdict)):
-            size = min(6.0, 60 / max(verdicts.shape))
-            style = {
-                "color": "0.15",
-                "markerfacecolor": "white",
-                "markeredgewidth": 0.5,
-                "markersize": size,
-            }
-            marks[verdict] = ax.plot(
-                across.centres[cells[:, 1]], up.centres[cells[:, 0]], marker, **style
-            )[0]
-    return marks
+def _heatmap(panel: Axes, phases: Phases, values: Array, scale: _Scale) -> None:
+    if np.isnan(values).any():  # the background shows through
+        panel.patch.set(facecolor="0.93", hatch="////", edgecolor="0.7")
+    edges = phases.across.edges, phases.up.edges
+    panel.pcolormesh(*edges, values, norm=scale.norm, cmap=scale.cmap, rasterized=True)
 
 
-def _boundaries(
-    ax: Any, fits: xr.Dataset, across: Placement, up: Placement, labelled: bool
-) -> None:
-    """Draw s = 1, s = 2 and the critical ridge, wherever they cross the diagram."""
-    if not (decay := decay_of(fits)):
-        return
-    x, y = np.meshgrid(
-        *(np.linspace(place.edges[0], place.edges[-1], 60) for place in (across, up))
-    )
-    axis = settings(fits)["ridge axis"]
-    at = {name: fits[name].values if name in fits.coords else np.nan for name in ("a", "r", axis)}
-    for place, mesh in (
-        (across, x),
-        (up, y),
-    ):  # the cell of b = inf has no position that a boundary could cross
-        at[place.name] = np.where(
-            mesh <= place.edges[1:][place.regular].max(initial=-np.inf),
-            mesh,
-            np.nan if place.name == axis else mesh,
-        )
-    a = np.where(at["a"] > 0, at["a"], np.nan)
-    s, critical = decay.source(a, at["r"]), "$b = a$" if decay.exponential else "$b = 1 + a$"
-    excess = at[axis] - {"b": decay.critical(a), "b_ratio": 1, "ridge": np.nan}[axis]
-    for text, level, style in (
-        ("$s = 1$", s - 1, "dashed"),
-        ("$s = 2$", s - 2, "dashed"),
-        (critical, excess, "solid"),
-    ):
-        level = np.broadcast_to(level, x.shape)
-        if (level < 0).any() and (level > 0).any():
-            line = ax.contour(x, y, level, [0], colors="black", linewidths=0.9, linestyles=style)
-            line.set_path_effects(_OUTLINE)
-            if labelled and len(points := line.get_paths()[0].vertices):
-                middle = points[
-                    np.argsort(points[:, 0] + 1e-3 * points[:, 1])[
-                        len(points) * (2 if style == "solid" else 1) // 3
-                    ]
-                ]
-                ax.text(
-                    *middle,
-                    text,
-                    fontsize="small",
-                    ha="center",
-                    va="center",
-                    bbox={"fc": "white", "ec": "none", "pad": 1},
+def _verdicts(axes: Array, phases: Phases, columns: list[Column]) -> dict[str, Line2D]:
+    """Mark them on the difference from the claim, or else on the measurement."""
+    hosts = [COLUMNS[name] for name in ("difference", "measured") if COLUMNS[name] in columns]
+    if not hosts or phases.fits.theory.isnull().all():
+        return {}
+    entries = {"unmarked: matches": note_entry()}
+    for row, panel in zip(each(phases.fits, phases.hue), axes[:, columns.index(hosts[0])]):
+        for verdict, (text, marker) in _MARKS.items():
+            up, across = np.nonzero(row.verdict.values == verdict)
+            if len(up):
+                (entries[text],) = panel.plot(
+                    phases.across.centres[across],
+                    phases.up.centres[up],
+                    marker,
+                    color="0.15",
+                    markerfacecolor="white",
+                    markeredgewidth=0.5,
+                    markersize=min(6.0, 60 / max(row.verdict.shape)),
                 )
+    return entries
+
+
+def _label_panels(axes: Array, phases: Phases, columns: list[Column], own_figure: bool) -> None:
+    for (i, j), panel in np.ndenumerate(axes):
+        phases.across.mark(panel, "x", labelled=i == len(axes) - 1)
+        phases.up.mark(panel, "y", labelled=j == 0)
+    if phases.hue:
+        for panel, (text, _) in zip(axes[:, 0], hues(phases.fits, phases.hue)):
+            panel.set_ylabel(f"{text}\n{panel.get_ylabel()}")
+    headings = [_heading(column, phases.fits) for column in columns]
+    if axes.size == 1 and columns[0] == COLUMNS["measured"]:
+        headings = [title(phases.fits)]
+    elif axes.size == 1 or not own_figure:
+        headings[0] = f"{title(phases.fits)}\n{headings[0]}"
+    for panel, heading in zip(axes[0], headings):
+        panel.set_title(heading, fontsize="medium", y=1.0)  # a given y saves a slow search
+
+
+def _heading(column: Column, fits: xr.Dataset) -> str:
+    claim = _claim_label(fits)
+    kinds = [symbol for kind, symbol in KIND_SYMBOLS.items() if (fits.claim.values == kind).any()]
+    if column == COLUMNS["theory"] and kinds:
+        claim += f" ({' or '.join(kinds)})"
+    return column.heading.format(claim=claim)
+
+
+def _claim_label(fits: xr.Dataset) -> str:
+    labels = sorted(set(fits.label.values.flat) - {""})
+    return " /\n".join(map(plain, labels)) or "claim"
+
+
+def _frame(figure: Figure, heading: str, entries: dict[str, Line2D]) -> None:
+    """The title over a figure of several panels, and the legend under it."""
+    figure.suptitle(heading)
+    if entries:
+        columns = min(len(entries), max(2, int(figure.get_figwidth() / 1.6)))
+        figure.legend(
+            list(entries.values()),
+            list(entries),
+            loc="outside lower center",
+            ncols=columns,
+            frameon=False,
+            fontsize="small",
+        )
+        figure.set_figheight(figure.get_figheight() + 0.25 * np.ceil(len(entries) / columns))
+
+
+def _colour_bars(
+    figure: Figure,
+    axes: Array,
+    phases: Phases,
+    columns: list[Column],
+    scales: dict[Column, _Scale],
+) -> None:
+    """Under the columns that share it, a bar's label cannot be read as a neighbour's."""
+    for scale, run in groupby(enumerate(columns), key=lambda item: scales[item[1]]):
+        places, sharing = zip(*run)
+        values = np.array([_values(phases.fits, column) for column in sharing])
+        clipped = bool((values < scale.norm.vmin).any()), bool((values > scale.norm.vmax).any())
+        label = exponent_label(phases.fits, phases.variable)
+        figure.colorbar(
+            ScalarMappable(scale.norm, scale.cmap),
+            ax=axes[:, list(places)].ravel().tolist(),
+            location="bottom" if len(columns) > 1 else "right",
+            label="difference of exponents" if sharing[0].minus else label,
+            extend=_ARROWS[clipped],
+            aspect=18 * (len(places) if len(columns) > 1 else len(axes)),
+            pad=0.02 if figure.get_layout_engine() or len(columns) == 1 else 0.15,
+        )

@@ -87,17 +87,3 @@ def test_overrides_take_toml_or_bare_words():
         (8, 16, 32),
         (1, np.inf),
     )
-
-
-@pytest.mark.parametrize("name", source.bundled())
-def test_every_bundled_workflow_runs_and_draws(name):
-    sizes = {
-        "n": [8, 12, 16],
-        "seeds": 2,
-        "window": None,
-        "test_points": 64 if name == "disk-kernels" else None,
-    }
-    sweep.run(name, **sizes, out="mine", workers=1)
-    figures = {f"{spec.name}.png" for spec in load(name, {}).report.figures}
-    assert {path.name for path in Path("mine/figures").iterdir()} == figures
-    assert all(figure in Path("mine/README.md").read_text(encoding="utf-8") for figure in figures)

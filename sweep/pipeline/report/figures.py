@@ -1,135 +1,241 @@
 """From a workflow's `[[figures]]`, or none, to files."""
 
+import logging
+import math
+import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from sweep import plot
-from sweep.analysis.dataset import curves_of
+from sweep.analysis.dataset import curve_dims, curves_of
+from sweep.analysis.options import FitOptions
 from sweep.analysis.verdicts import VERDICTS
-from sweep.model.axes import listed, number
+from sweep.cells import Array
+from sweep.errors import InputError
+from sweep.model.axes import listed, suggestion
 from sweep.model.base import RIDGE_AXES
-from sweep.pipeline.report.page import Drawn
-from sweep.pipeline.store.folder import Folder, replacing
-from sweep.pipeline.workflow.figures import FigureSpec, Report
+from sweep.pipeline.workflow.figures import (
+    CurvesSpec,
+    ExponentsSpec,
+    FigureSpec,
+    Panel,
+    PhaseSpec,
+    RidgeSpec,
+    axis_for,
+)
 from sweep.plot.canvas import canvas
-from sweep.plot.slices import fitted_slice
+from sweep.plot.curves import draw_curves, prepare_curves
+from sweep.plot.intervals import draw_exponents, prepare_exponents
+from sweep.plot.phase import draw_phases, prepare_phases
+from sweep.plot.prepare import Request
+from sweep.plot.ridges import draw_ridges, prepare_ridges
+from sweep.plot.slices import find, is_numeric, nearest, spelt
 
+logger = logging.getLogger(__name__)
+
+# The axes that a default phase diagram spans, if they vary: the first of them, and the last.
+_PHASE_AXES = ("a", *RIDGE_AXES, "r", "target")
+_NO_RIDGE = {"b": math.inf, "b_ratio": math.inf, "ridge": 0.0}
 # Editable text, and the same bytes each time.
 _STYLE: Any = {"pdf.fonttype": 42, "svg.hashsalt": "sweep"}
-_METADATA: dict[str, Any] = {
+_METADATA: dict[str, dict[str, None]] = {
     "png": {"Software": None},
     "pdf": {"CreationDate": None},
     "svg": {"Date": None},
 }
 
 
-def default_figures(ds: xr.Dataset, report: Report) -> list[FigureSpec]:
-    """Each curve, its exponent over the axes that vary, and each quantity that runs along an axis other than n."""
-    specs: list[dict[str, Any]] = []
-    for name in [*curves_of(ds), *["risk"] * (report.noise is not None)]:
-        varied = [
-            str(dim)
-            for dim in ds["bias" if name == "risk" else name].dims[2:-1]
-            if ds.sizes[dim] > 1
-        ]
-        hue = varied[0] if varied and ds.sizes["features"] == 1 else "features"
-        if varied and ds.sizes["n"] >= 3:
-            axes = {"kind": "phase", "y": varied[-1]} if varied[1:] else {"kind": "exponents"}
-            specs.append(
-                {"name": f"{name}-{axes['kind']}", "variable": name, "x": varied[0], **axes}
-            )
-        specs.append({"name": f"{name}-curves", "kind": "curves", "variable": name, "hue": hue})
-    for key, array in ds.data_vars.items():
-        if array.dtype.kind == "f" and "n" not in array.dims and array.ndim == 3:
-            specs.append({"name": key, "kind": "curves", "variable": key, "x": array.dims[1]})
-    return [FigureSpec(**spec) for spec in specs]
+def figures_for(
+    ds: xr.Dataset, specs: Sequence[FigureSpec] | None, options: FitOptions
+) -> list[FigureSpec]:
+    """A workflow's figures on the values that the grid has, or the default ones if it has none."""
+    grid = {str(dim): ds[dim].values for dim in ds.dims}
+    if options.noise is not None:
+        grid["noise"] = np.atleast_1d(options.noise)
+    if specs is None:
+        return _defaults(ds, grid)
+    return [_snapped(spec, grid) for spec in specs]
 
 
-def snapped(spec: FigureSpec, ds: xr.Dataset) -> FigureSpec:
-    """The figure on the nearest values that the grid has, so that overriding an axis never breaks it."""
+def _defaults(ds: xr.Dataset, grid: Mapping[str, Array]) -> list[FigureSpec]:
+    """The figures of each curve, and of each quantity that runs along an axis of its own."""
+    curves = {name: list(map(str, ds[name].dims)) for name in curves_of(ds)}
+    if "noise" in grid:
+        curves["risk"] = [*curves["bias"], "noise"]
+    specs = [spec for name, dims in curves.items() for spec in _of_curve(name, dims, grid)]
+    shared = {"n", "seed", *curve_dims(ds)}
+    for name, array in ds.data_vars.items():
+        own = [str(dim) for dim in array.dims if dim not in shared]
+        if array.dtype.kind == "f" and "n" not in array.dims and own:
+            specs.append(CurvesSpec(name=_file_name(name), variable=(str(name),), x=own[0]))
+    return specs
 
-    def axis(name: Any) -> Any:
-        return (
-            next((other for other in RIDGE_AXES if other in ds.dims), name)
-            if name in RIDGE_AXES
-            else name
-        )
 
-    def nearest(values: Any, wanted: Any) -> list[Any]:
-        if values.dtype.kind not in "iuf":
-            return [value for value in values.tolist() if value.lower() == str(wanted).lower()]
-        try:
-            return [
-                values[np.abs(np.minimum(values, 1e9) - min(number(wanted), 1e9)).argmin()].item()
-            ]
-        except ValueError:
-            return []
+def _of_curve(name: str, dims: Sequence[str], grid: Mapping[str, Array]) -> list[FigureSpec]:
+    """Its exponent over the axes that vary, its curves, and those for each listed setting."""
+    varied = [dim for dim in dims if dim not in ("features", "n", "seed") and len(grid[dim]) > 1]
+    spanned = [axis for axis in _PHASE_AXES if axis in varied] or varied
+    variable = (name,)
+    specs: list[FigureSpec] = []
+    if len(spanned) > 1 and len(grid["n"]) >= 3:
+        file = _file_name(name, "phase")
+        specs.append(PhaseSpec(name=file, variable=variable, x=spanned[0], y=spanned[-1]))
+    elif spanned and len(grid["n"]) >= 3:
+        file = _file_name(name, "exponents")
+        specs.append(ExponentsSpec(name=file, variable=variable, x=spanned[0]))
+    hue = spanned[0] if spanned and len(grid.get("features", [])) < 2 else "features"
+    specs.append(CurvesSpec(name=_file_name(name, "curves"), variable=variable, hue=hue))
+    for axis in varied:
+        if axis not in (*_PHASE_AXES, hue):
+            file = _file_name(name, "curves-by", axis)
+            specs.append(CurvesSpec(name=file, variable=variable, hue=axis))
+    return specs
 
-    def snap(chosen: dict[str, Any]) -> dict[str, Any]:
-        found = {
-            name: {x for one in listed(wanted) for x in nearest(ds[name].values, one)}
-            for name, wanted in chosen.items()
-            if name in ds.dims
-        }
-        return {name: sorted(values) for name, values in found.items() if values} | {
-            key: chosen[key] for key in chosen.keys() & {"variable"}
-        }
 
-    hue = axis(spec.hue)
-    minus = (
-        next(iter(nearest(ds[hue].values, spec.minus)), None)
-        if spec.minus and ds.sizes[hue] > 1
-        else None
-    )
-    changes = {
-        "x": axis(spec.x),
-        "y": axis(spec.y),
-        "hue": hue,
-        "minus": minus,
-        "select": snap(spec.select),
+def _snapped(spec: FigureSpec, grid: Mapping[str, Array]) -> FigureSpec:
+    """The figure on the nearest values, so that overriding an axis never breaks it.
+
+    Its caption may then be about another slice, so each change is added to it.
+    """
+    notes: list[str] = []
+    changes: dict[str, Any] = {
+        key: axis_for(getattr(spec, key), grid) for key in (*spec.axis_keys, "hue")
     }
-    return spec.model_copy(update=changes | {"panels": [snap(panel) for panel in spec.panels]})
+    changes["select"] = _snapped_selection(spec.select, grid, notes)
+    changes["panels"] = [_snapped_selection(panel, grid, notes) for panel in spec.panels]
+    if isinstance(spec, ExponentsSpec) and spec.minus is not None:
+        changes["minus"] = _snapped_value(spec.hue, spec.minus, grid, notes)
+        if changes["minus"] is None or len(grid[changes["hue"]]) == 1:
+            changes["minus"] = None
+            notes.append(f"These are the exponents themselves, not less that for {spec.minus}.")
+    notes = list(dict.fromkeys(notes))
+    if notes:
+        logger.warning("figures: %s: %s", spec.name, " ".join(notes))
+    return spec.model_copy(update=changes | {"caption": " ".join([spec.caption, *notes]).strip()})
 
 
-def draw(folder: Folder, ds: xr.Dataset, spec: FigureSpec, report: Report, suffix: str) -> Drawn:
-    options: dict[str, Any] = {"window": report.window, "noise": report.noise}
-    views, verdicts = spec.views(), Counter[str]()
-    columns = len(views) if len(views) <= 3 else 2 if len(views) == 4 else 3
-    axes: Any
-    figure, axes = (
-        (None, [None]) if spec.kind == "phase" else canvas(None, -(-len(views) // columns), columns)
-    )
-    for (names, chosen), ax in zip(views, np.ravel(axes)):
-        x, y = spec.x or "n", spec.y or ""
-        free = {"phase": (x, y, "features"), "exponents": (x, spec.hue), "curves": (spec.hue,)}.get(
-            spec.kind
-        )
-        if free and (names[0] == "risk" or names[0] in curves_of(ds)):
-            fits = fitted_slice(ds, names[0], free, chosen, **options)
-            verdicts.update(fits.verdict.values[fits.theory.notnull().values].tolist())
-        if spec.kind == "phase":
-            figure = plot.phase_diagram(fits, x, y, names[0], columns=spec.columns)
-        elif spec.kind == "exponents":
-            plot.exponents(fits, x, names[0], hue=spec.hue, minus=spec.minus, ax=ax)
-        elif spec.kind == "curves":
-            plot.learning_curves(ds, names, hue=spec.hue, x=x, ax=ax, **options, **chosen)
-        else:
-            plot.ridge_curves(ds, report.noise, ax=ax, **chosen)
-    for ax in np.ravel(axes)[len(views) :]:
+def _snapped_selection(
+    select: Mapping[str, Any], grid: Mapping[str, Array], notes: list[str]
+) -> dict[str, Any]:
+    snapped = {}
+    for name, wanted in select.items():
+        if name == "variable":
+            snapped[name] = wanted
+            continue
+        values = [_snapped_value(name, one, grid, notes) for one in listed(wanted)]
+        if found := [value for value in values if value is not None]:
+            snapped[axis_for(name, grid)] = found
+    return snapped
+
+
+def _snapped_value(
+    name: str, wanted: object, grid: Mapping[str, Array], notes: list[str]
+) -> str | float | None:
+    """The grid's nearest value, or None. Notes say where that is not the wanted one."""
+    axis = axis_for(name, grid)
+    lacking = f"The grid has no {name} = {spelt(wanted)}"
+    if axis != name and name in _NO_RIDGE:
+        # Having no ridge is the one value that all ridge axes share.
+        if find(np.array([_NO_RIDGE[name]]), wanted) is None:
+            notes.append(f"{lacking}, since its ridge axis is {axis}.")
+            return None
+        wanted = _NO_RIDGE[axis]
+    values = grid.get(axis, np.array([], dtype=str))
+    index = nearest(values, wanted)
+    if index is None:
+        names = len(values) and not is_numeric(values)
+        advice = f"; {suggestion(wanted, values.tolist())}" if names else ""
+        notes.append(lacking + advice + ("" if advice.endswith("?") else "."))
+        return None
+    value = values.tolist()[index]
+    if find(values, wanted) is None:
+        notes.append(f"{lacking}, so this shows {axis} = {spelt(value)}.")
+    return value
+
+
+def ad_hoc(
+    ds: xr.Dataset, x: str | None, y: str | None, select: Mapping[str, Any], variable: str | None
+) -> FigureSpec:
+    """The one figure that options of `sweep plot` ask for; by default learning curves."""
+    if y and not x:
+        raise InputError("--y needs --x")
+    curves = curves_of(ds)
+    variable, x = variable or next(iter(curves)), x or "n"
+    chosen = [f"{axis}_{value}" for axis, value in select.items()]
+    keys: dict[str, Any] = {
+        "name": _file_name(variable, x, y or "", *chosen),
+        "variable": variable,
+        "select": select,
+        "x": x,
+    }
+    if y:
+        return PhaseSpec(y=y, **keys)
+    if x == "n" or (variable in ds and variable not in curves):
+        return CurvesSpec(**keys)
+    return ExponentsSpec(**keys)
+
+
+def _file_name(*parts: object) -> str:
+    name = re.sub(r"[^\w.-]", "", "-".join(str(part) for part in parts if part))
+    return name.lstrip(".-")[:100] or "figure"
+
+
+def draw(
+    ds: xr.Dataset, spec: FigureSpec, options: FitOptions, path: Path, suffix: str
+) -> dict[str, int]:
+    """Save a figure to the path in the format `suffix`, and count its curves by verdict."""
+    figure, fits = figure_of(ds, spec, options)
+    with matplotlib.rc_context(_STYLE):
+        dpi = 150 if suffix == "png" else 300
+        figure.savefig(path, format=suffix, dpi=dpi, metadata=_METADATA[suffix])
+    counts: Counter[str] = Counter()
+    for parts in fits:
+        counts.update(parts.verdict.values[parts.theory.notnull().values].tolist())
+    return {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
+
+
+def figure_of(
+    ds: xr.Dataset, spec: FigureSpec, options: FitOptions
+) -> tuple[Figure, list[xr.Dataset]]:
+    """The figure, and the fits that it shows."""
+    panels = spec.each_panel()
+    if isinstance(spec, PhaseSpec):
+        phases = prepare_phases(ds, _request(spec, panels[0], options))
+        return draw_phases(phases, spec.columns, None), [phases.fits]
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    figure, axes = canvas(None, math.ceil(len(panels) / columns), columns)
+    fits = []
+    for panel, ax in zip(panels, axes.flat):
+        fits += _draw_panel(ds, spec, _request(spec, panel, options), ax)
+    for ax in axes.flat[len(panels) :]:
         ax.remove()
-    assert figure
-    file = f"{spec.name}.{suffix}"
-    with replacing(folder.path / "figures" / file) as path, matplotlib.rc_context(_STYLE):
-        figure.savefig(
-            path, format=suffix, dpi=150 if suffix == "png" else 300, metadata=_METADATA[suffix]
-        )
-    return Drawn(
-        spec.name,
-        file,
-        spec.caption,
-        {verdict: verdicts[verdict] for verdict in VERDICTS if verdicts[verdict]},
-    )
+    return figure, fits
+
+
+def _request(spec: FigureSpec, panel: Panel, options: FitOptions) -> Request:
+    axes = {key: getattr(spec, key) for key in spec.axis_keys}
+    keywords = {key: getattr(options, key) for key in FitOptions.model_fields}
+    if isinstance(spec, CurvesSpec) and spec.x != "n":
+        del keywords["window"], keywords["claims"]  # both are about n
+    variables = ("risk",) if isinstance(spec, RidgeSpec) else panel.variables
+    return Request(variables, axes, spec.hue, panel.select, keywords)
+
+
+def _draw_panel(ds: xr.Dataset, spec: FigureSpec, request: Request, ax: Axes) -> list[xr.Dataset]:
+    if isinstance(spec, CurvesSpec):
+        curves = prepare_curves(ds, request)
+        draw_curves(curves, ax)
+        return curves.fits
+    if isinstance(spec, ExponentsSpec):
+        exponents = prepare_exponents(ds, request, spec.minus)
+        draw_exponents(exponents, ax)
+        return [exponents.fits]
+    draw_ridges(*prepare_ridges(ds, request), ax)
+    return []

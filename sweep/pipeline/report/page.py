@@ -9,7 +9,7 @@ from sweep.cells import Grid
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.folder import MARK
 from sweep.pipeline.store.status import Tally
-from sweep.pipeline.workflow.figures import Report
+from sweep.pipeline.workflow.schema import Report
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from sweep.cells import Grid
 from sweep.model.parse import parse
-from sweep.pipeline.report.page import page
+from sweep.pipeline.report.page import Drawn, page
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.folder import Folder, replacing
 from sweep.pipeline.store.status import Tally
-from sweep.pipeline.workflow.figures import Report
+from sweep.pipeline.workflow.figures import FigureSpec
+from sweep.pipeline.workflow.schema import Report
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -83,23 +84,24 @@ def write_figures(
     suffix: str,
     say: Callable[[str], None],
 ) -> None:
-    from sweep.pipeline.report.figures import default_figures, draw, snapped
+    from sweep.pipeline.report.figures import figures_for
 
     ds = store.dataset(grid)
     ds = ds.load() if ds.nbytes < 2**26 else ds
-    specs = (
-        default_figures(ds, report)
-        if report.figures is None
-        else [snapped(spec, ds) for spec in report.figures]
-    )
-    write_page(
-        folder,
-        page(
-            store, grid, counts, report, [draw(folder, ds, spec, report, suffix) for spec in specs]
-        ),
-        say,
-    )
+    specs = figures_for(ds, report.figures, report)
+    drawn = [write_figure(folder, ds, spec, report, suffix) for spec in specs]
+    write_page(folder, page(store, grid, counts, report, drawn), say)
     say(f"Wrote {len(specs)} figure(s) to {folder.path / 'figures'}")
+
+
+def write_figure(
+    folder: Folder, ds: "xr.Dataset", spec: FigureSpec, report: Report, suffix: str
+) -> Drawn:
+    from sweep.pipeline.report.figures import draw
+
+    file = f"{spec.name}.{suffix}"
+    with replacing(folder.path / "figures" / file) as path:
+        return Drawn(spec.name, file, spec.caption, draw(ds, spec, report, path, suffix))
 
 
 def write_page(folder: Folder, text: str, say: Callable[[str], None]) -> None:

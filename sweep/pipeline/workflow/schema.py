@@ -5,20 +5,41 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BeforeValidator
 
+from sweep.analysis.options import FitOptions
 from sweep.errors import InputError
 from sweep.model import MODELS, model_class
 from sweep.model.axes import choose
 from sweep.model.base import Model
 from sweep.model.parse import parse
 from sweep.pipeline.workflow import files as source
-from sweep.pipeline.workflow.figures import Report
+from sweep.pipeline.workflow.figures import FigureSpec, check_figures, parse_figures
 from sweep.pipeline.workflow.queue import Queue
 
 MAX_CELLS, MAX_BLOCK, MAX_SAMPLES = 10**9, 4 * 10**6, 10**7
+
+
+class Report(FitOptions):
+    """The part of a workflow that is about fits, figures and the page."""
+
+    description: str = ""
+    figures: Annotated[list[FigureSpec], BeforeValidator(parse_figures)] | None = None
+
+    def seconds(self, cells: int) -> float:
+        """A forecast of the time to start, fit and draw."""
+        return 2 + 1e-6 * cells + (4 if self.figures is None else len(self.figures))
+
+    def check_against(self, model: Model) -> None:
+        """Refuse now what would only fail after the sweep."""
+        variables = {name: variable.all_dims for name, variable in model.variables().items()}
+        curves = [name for name, variable in model.variables().items() if variable.curve]
+        axes = list(model.axes())
+        self.check({name: variables[name] for name in curves}, [*axes, "s", "b"], model.n)
+        check_figures(self.figures or [], variables, curves, axes, self.noise is not None)
 
 
 @dataclass(frozen=True)
@@ -64,7 +85,7 @@ def load(workflow: str | Path | None, overrides: Mapping[str, Any]) -> Workflow:
     report = parse(
         Report, {key: value for key, value in table.items() if key in Report.model_fields}
     )
-    report.check(model)
+    report.check_against(model)
     try:
         fingerprint = json.loads(json.dumps(model.fingerprint()))
     except ValueError as error:

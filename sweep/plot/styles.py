@@ -1,0 +1,86 @@
+"""How each kind of line looks. A kind looks the same in every figure."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+from matplotlib.lines import Line2D
+
+from sweep.cells import Array
+from sweep.plot.labels import hue_phrases, plain
+from sweep.plot.slices import is_numeric
+
+KIND_SYMBOLS = {"Theta": "Θ", "O": "O"}
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A line that shows theory rather than a measurement.
+
+    Attributes
+    ----------
+    text
+        Its entry in the legend.
+    linestyle, marker
+        How it looks. The marker stands in for the line at a point that has no neighbour.
+    """
+
+    text: str
+    linestyle: Literal["--", "-.", ":"]
+    marker: str
+
+    def line(self, x: Array, y: Array, colour: str) -> Line2D:
+        shown = np.pad(np.isfinite(y), 1)
+        alone = shown[1:-1] & ~shown[:-2] & ~shown[2:]
+        return Line2D(
+            x,
+            y,
+            color=colour,
+            label=self.text,
+            linestyle=self.linestyle,
+            linewidth=1.0,
+            marker=self.marker if alone.any() else "",
+            markevery=alone.tolist(),
+            markersize=8,
+            markerfacecolor="none",
+        )
+
+
+EQUIVALENT = Guide("deterministic equivalent", ":", "x")
+
+
+def claim_guide(kind: str, label: str) -> Guide:
+    """For a claim of the kind `Theta` or `O`."""
+    if kind == "O":
+        return Guide(f"{plain(label)}, O (upper bound)", "-.", "v")
+    return Guide(f"{plain(label)}, Θ", "--", "_")
+
+
+def guide_entries(lines: list[Line2D]) -> dict[str, Line2D]:
+    """One grey entry of the legend for each kind of guide among the lines."""
+    entries: dict[str, Line2D] = {}
+    for line in lines:
+        key = entries.setdefault(str(line.get_label()), Line2D([], [], color="0.3", linewidth=1.0))
+        key.set(linestyle=line.get_linestyle(), markerfacecolor="none")
+        if line.get_marker():
+            key.set_marker(line.get_marker())
+    return entries
+
+
+def note_entry() -> Line2D:
+    """The key of an entry of the legend that is only text."""
+    return Line2D([], [], linestyle="")
+
+
+def hues(data: xr.Dataset, hue: str | None) -> list[tuple[str, str]]:
+    """The label and the colour of each line: colours in order for numbers, distinct for names."""
+    if hue is None or hue not in data.dims:
+        return [("", "C0")]
+    values = data[hue].values
+    colours = [f"C{index}" for index in range(len(values))]
+    if is_numeric(values):
+        colours = [to_hex(rgb) for rgb in colormaps["viridis"](np.linspace(0, 0.85, len(values)))]
+    return list(zip(hue_phrases(hue, values), colours))

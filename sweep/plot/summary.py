@@ -1,0 +1,116 @@
+"""One learning curve as a figure shows it: summed up over seeds, beside its fit and its theory."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import xarray as xr
+
+from sweep.analysis.dataset import curves_of, flat, status_of
+from sweep.analysis.slopes import student
+from sweep.analysis.statistic import summarise
+from sweep.cells import Array
+from sweep.plot.labels import estimate_text
+from sweep.plot.styles import EQUIVALENT, Guide, claim_guide
+
+# A point may be this far from the fitted line, in logs, beyond twice its 95% interval. Over four
+# doublings of n that lets the local slope drift by about 0.2, which the eye takes for straight.
+_BEND = 0.05
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Each array is over x, and NaN where there is nothing positive to show.
+
+    Attributes
+    ----------
+    centre, low, high
+        The statistic over the seeds that are `ok`, and their 10% and 90% quantiles.
+    uncertainty
+        The half-width of the 95% interval of log(centre).
+    partial
+        Where some seeds are unresolved or out of range, which biases the centre.
+    slope
+        The slope and its interval in words, or why there is none.
+    guides
+        The lines that theory adds.
+    """
+
+    centre: Array
+    low: Array
+    high: Array
+    uncertainty: Array
+    partial: Array
+    slope: str = ""
+    guides: dict[Guide, Array] = field(default_factory=dict)
+
+
+def curve_of(cells: xr.Dataset, name: str, x: str, statistic: str) -> Curve:
+    """From cells in which the variable spans only x and the seeds."""
+    sizes = {x: cells.sizes[x]}
+    values = flat(cells[name], sizes, "seed")
+    point = summarise(values, flat(status_of(cells, name), sizes, "seed"), statistic)
+    band = [
+        np.quantile(row[ok], [0.1, 0.9]) if ok.any() else [np.nan, np.nan]
+        for row, ok in zip(values, point.ok)
+    ]
+    low, high = _positive(np.array(band)).T
+    freedom = np.maximum(point.ok.sum(axis=1) - 1, 1)
+    uncertainty = student(freedom) * np.linalg.norm(point.influence, axis=1)
+    return Curve(_positive(np.exp(point.log)), low, high, uncertainty, point.hard)
+
+
+def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset) -> Curve:
+    """Add the slope and the guides, from the parts of this one curve's fit."""
+    values = cells[x].values.astype(float)
+    fitted = np.isin(values, fit[x].values)
+
+    def over_x(part: str) -> Array:
+        spread = np.full(len(values), np.nan)
+        spread[fitted] = fit[part].values
+        return _positive(spread)
+
+    with np.errstate(divide="ignore"):
+        abscissa = values if is_exponential(cells, name, x) else np.log(values)
+    logs = np.log(over_x("curve"))
+    claimed = over_x("reference")
+    if np.isnan(claimed).all():
+        claimed = _line_from_first_point(abscissa, logs, fit.theory.item())
+    guides = {
+        claim_guide(fit.claim.item(), fit.label.item()): claimed,
+        EQUIVALENT: over_x("equivalent"),
+    }
+    return replace(
+        curve,
+        slope=_slope_text(fit, abscissa, logs, curve.uncertainty),
+        guides={guide: y for guide, y in guides.items() if np.isfinite(y).any()},
+    )
+
+
+def is_exponential(cells: xr.Dataset, name: str, x: str) -> bool:
+    """Whether the curve is straight against x itself, rather than against log x."""
+    return x == "n" and curves_of(cells).get(name, False)
+
+
+def _line_from_first_point(abscissa: Array, logs: Array, slope: float) -> Array:
+    """A claimed exponent has no constant, so its line starts at the first fitted point."""
+    used = np.isfinite(logs)
+    line = np.full(len(logs), np.nan)
+    if used.any():
+        with np.errstate(over="ignore"):
+            line[used] = np.exp(logs[used][0] + slope * (abscissa[used] - abscissa[used][0]))
+    return _positive(line)
+
+
+def _slope_text(fit: xr.Dataset, abscissa: Array, logs: Array, uncertainty: Array) -> str:
+    slope = fit.exponent.item()
+    if np.isnan(slope):
+        return ""
+    used = np.isfinite(logs)
+    residuals = logs[used] - slope * abscissa[used]
+    if (np.abs(residuals - residuals.mean()) > _BEND + 2 * uncertainty[used]).any():
+        return "not straight"
+    return f"slope {estimate_text(slope, fit.high.item() - slope)}"
+
+
+def _positive(values: Array) -> Array:
+    return np.where((values > 0) & (values < np.inf), values, np.nan)

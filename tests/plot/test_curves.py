@@ -1,0 +1,164 @@
+import numpy as np
+import pytest
+import xarray as xr
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from plot.drawn import (
+    assert_legends_are_clear,
+    guides,
+    heights,
+    legend_texts,
+    measured,
+    one_line,
+    tick_labels,
+)
+
+import sweep
+from sweep.plot import learning_curves, master_bounds, ridge_curves
+
+EQUIVALENT = "deterministic equivalent"
+
+
+def test_a_curve_is_the_mean_beside_the_claim_and_the_equivalent(cell):
+    ax, fits = Figure().subplots(), sweep.fit(cell)
+    assert learning_curves(cell, ax=ax) is ax.figure
+    (mean,), (claim,), (equivalent,) = (
+        measured(ax),
+        guides(ax, "Table 1, Θ"),
+        guides(ax, EQUIVALENT),
+    )
+    assert_allclose(mean.get_xdata(), cell.n)
+    assert_allclose(heights(mean), cell.bias.mean("seed"))
+    assert_allclose(heights(claim), heights(mean)[0] * (cell.n / 16) ** -1.5)
+    assert_allclose(heights(equivalent), fits.bias_equivalent)
+    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert_allclose(np.unique(band), np.unique(cell.bias.quantile([0.1, 0.9], "seed")))
+    slope, width = -fits.bias_exponent.item(), (fits.bias_high - fits.bias_exponent).item()
+    assert legend_texts(ax)[0] == f"slope −{slope:.2f} ± {width:.2f}"
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("$n$", "bias (mean)")
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
+
+
+def test_the_chosen_statistic_is_drawn(cell):
+    (ax,) = learning_curves(cell, statistic="median").axes
+    assert_allclose(heights(measured(ax)[0]), cell.bias.median("seed"))
+    assert ax.get_ylabel() == "bias (median)"
+
+
+def test_a_users_claims_are_drawn_from_one_point_in_two_styles(result):
+    claims = [
+        {"variable": "bias", "exponent": -1, "where": "b == 1", "label": "mine"},
+        {"variable": "bias", "exponent": -2, "where": "b == 2", "label": "ours", "bound": True},
+    ]
+    (ax,) = learning_curves(result, hue="b", b=[1, 2], features="gaussian", claims=claims).axes
+    (tight,), (bound,) = guides(ax, "mine, Θ"), guides(ax, "ours, O (upper bound)")
+    for line, curve, exponent in zip((tight, bound), measured(ax), (-1, -2)):
+        assert_allclose(heights(line), heights(curve)[0] * (result.n / 16) ** exponent)
+    assert len({line.get_linestyle() for line in (tight, bound, *guides(ax, EQUIVALENT))}) == 3
+    assert "Table 1" not in " ".join(legend_texts(ax))
+
+
+def test_the_equivalent_is_not_drawn_where_it_does_not_hold(result):
+    (ax,) = learning_curves(result, "variance", features="sine", b=np.inf).axes
+    assert not guides(ax, EQUIVALENT)
+
+
+def test_a_curve_that_is_no_power_law_gets_no_slope():
+    n = [4, 8, 14, 16, 18, 32, 64]
+    peak = sweep.run(features="gaussian", n=n, p=16, a=1, ridge=1e-7, r=1, seeds=16, workers=1)
+    assert legend_texts(learning_curves(peak, "variance").axes[0])[0] == "not straight"
+
+
+def test_an_exponential_bias_is_drawn_against_n():
+    keys = {"features": "gaussian", "n": [4, 8, 12], "a": 0.5, "b": 0.25, "r": 0.125, "seeds": 4}
+    ds = sweep.run(decay="exponential", **keys, workers=1)
+    (ax,) = learning_curves(ds).axes
+    assert ax.get_xscale() == "linear" and "decay = exponential" in ax.get_title()
+    slopes = np.diff(np.log(heights(guides(ax, "Table 1, Θ")[0]))) / 4
+    assert_allclose(slopes, -0.25 * 1.5)  # −b · s
+
+
+def test_each_level_of_noise_gets_a_line(cell):
+    (ax,) = learning_curves(cell, "risk", hue="noise", noise=[0.01, 1]).axes
+    for line, noise in zip(measured(ax), [0.01, 1], strict=True):
+        assert_allclose(heights(line), (cell.bias + noise * cell.variance).mean("seed"))
+    assert legend_texts(ax)[0].startswith(r"$\sigma^2$ = 0.01")
+    assert "sigma" not in ax.get_title()
+    assert r"$\sigma^2$ = 0.5" in learning_curves(cell, "risk", noise=0.5).axes[0].get_title()
+    assert "sigma" not in learning_curves(cell, "bias", noise=0.5).axes[0].get_title()
+
+
+def test_overlaid_variables_are_named_in_words(cell):
+    (ax,) = learning_curves(cell, ["risk", "variance"], noise=1).axes
+    assert one_line(ax.get_ylabel()) == "excess risk, variance per unit noise (mean)"
+    assert legend_texts(ax)[1].startswith("variance per unit noise, ")
+
+
+def test_curves_run_along_any_axis(planted):
+    (ax,) = learning_curves(planted, "error", x="width", hue="kind", n=10, power=1).axes
+    for line, steepness in zip(measured(ax), [1.0, 2.0], strict=True):
+        assert_allclose(heights(line), 0.1 * planted.width**-steepness)
+    assert legend_texts(ax) == ["kind = narrow, slope −1", "kind = wide, slope −2"]
+    assert (ax.get_xlabel(), ax.get_title()) == ("width", "$n$ = 10, power = 1")
+
+    (ax,) = learning_curves(planted, "error", x="kind", n=10, power=1, width=100).axes
+    assert_allclose(heights(measured(ax)[0]), [1e-3, 1e-5])
+    assert tick_labels(ax.xaxis) == ["narrow", "wide"]
+
+
+def test_cells_that_are_missing_are_counted(cell):
+    ds = cell.copy(deep=True)
+    ds.bias_status[{"n": 0, "seed": 0}] = sweep.Status.UNRESOLVED
+    ds.bias_status[{"n": 1, "seed": 0}] = sweep.Status.PENDING
+    (ax,) = learning_curves(ds).axes
+    assert legend_texts(ax)[-2:] == ["without its unresolved seeds", "2 of 24 cells missing"]
+    assert_allclose(heights(measured(ax)[0])[:2], cell.bias[:2, 1:].mean("seed"))
+
+    ds.bias_status[:] = sweep.Status.PENDING
+    (ax,) = learning_curves(ds).axes
+    assert [text.get_text() for text in ax.texts] == ["no positive value to show"]
+
+
+@pytest.mark.parametrize(("low", "high"), [(5e-5, 2e-3), (0.31, 0.33), (1e-30, 1e5), (2.0, 900.0)])
+def test_ticks_have_one_notation(low, high):
+    ds = xr.Dataset({"error": ("n", [high, low])}, {"n": [1, 2]})
+    figure = learning_curves(ds, "error")
+    figure.draw_without_rendering()
+    labels = tick_labels(figure.axes[0].yaxis)
+    assert len(set(labels)) == len(labels) >= 3 and "e" not in "".join(labels).replace("times", "")
+    assert len({"10^" in label for label in labels}) == 1
+
+
+@pytest.mark.parametrize("layout", ["own", "constrained", None])
+def test_a_long_legend_covers_nothing(result, layout):
+    ax = None if layout == "own" else Figure(layout=layout).subplots()
+    assert_legends_are_clear(learning_curves(result, ["bias", "variance"], hue="b", ax=ax))
+
+
+def test_the_risk_is_drawn_along_the_ridge_with_the_best_marked(result):
+    ds = result.sel(features="gaussian", a=1, r=1)
+    (ax,) = ridge_curves(ds, 0.01).axes
+    *lines, best = ax.lines
+    risk = (ds.bias + 0.01 * ds.variance).mean("seed")
+    for line, n in zip(lines, ds.n, strict=True):
+        assert_allclose(heights(line), risk.sel(n=n))
+        assert_allclose(line.get_xdata()[:2], ds.ridge.sel(n=n)[:2])
+    assert "0" in tick_labels(ax.xaxis)
+    assert_allclose(heights(best), sweep.best_ridge(ds, 0.01).risk)
+
+
+def test_the_best_ridge_is_marked_also_at_a_single_size(result):
+    ds = result.sel(features="gaussian", n=64, a=1, r=1)
+    marked = ridge_curves(ds, 0.01).axes[0].lines[-1]
+    assert_allclose(heights(marked), [sweep.best_ridge(ds, 0.01).risk])
+
+
+def test_bounds_are_drawn_above_the_truth():
+    arrays = sweep.design("gaussian", 10, 40, 0), np.arange(1.0, 41) ** -2, np.ones(40), 0.01
+    bounds, exact = sweep.bounds(*arrays), sweep.risk(*arrays)
+    figure = master_bounds(bounds, exact)
+    bound, truth, best = figure.axes[0].lines[:3]
+    assert_allclose(heights(bound), bounds.bias)
+    assert truth.get_ydata()[0] == exact.bias < heights(best)[0] == bounds.bias.min()
+    assert figure.axes[0].get_ylabel()
+    assert_legends_are_clear(figure)
