@@ -35,7 +35,8 @@ def test_commands_run(page):
 
 
 def test_workflow_examples_run_and_the_slurm_table_is_accepted():
-    Path("flow.toml").write_text("\n".join(blocks(ROOT / "docs/workflows.md", "toml")))
+    tables = blocks(ROOT / "docs/workflows.md", "toml") + blocks(ROOT / "docs/figures.md", "toml")
+    Path("flow.toml").write_text("\n".join(tables))
     sweep.run("flow.toml", out="mine")
     assert Path("mine/figures/saturation.png").exists()
     assert (
