@@ -15,6 +15,7 @@ from sweep.analysis.statistic import Point
 from sweep.cells import Array
 
 LEAST_POINTS = 3
+_LARGEST_SHARE = 1.5  # of a mean that one of S seeds may have, times √S
 _ROUNDING = 1e-12  # an influence below this is no sign of randomness
 
 
@@ -187,5 +188,8 @@ def _scatter(x: Array, logs: Array, used: Array, weights: Array) -> Array:
 
 
 def _carried(shares: Array, seeds: Array, used: Array) -> Array:
-    """(C,) Whether one seed has far more of a mean than a light tail would give it."""
-    return np.asarray((used & (shares > 0.1 + 4 / np.maximum(seeds, 1))).any(axis=1))
+    """(C,) Whether one seed has too much of a mean at some size.
+
+    If the variance is finite, the largest share falls faster than 1/√S.
+    """
+    return np.asarray((used & (shares * np.sqrt(seeds) > _LARGEST_SHARE)).any(axis=1))

@@ -1,0 +1,225 @@
+"""How many seeds each size needs for intervals of a given half-width.
+
+A slope Σ w_n log(mean_n) has the variance Σ u_n/S_n, where S_n counts the seeds, u_n = w_n² v_n²
+and v_n is the coefficient of variation. If a sample costs c_n, the cheapest way to any variance is
+S_n ∝ √(u_n/c_n). Since v_n must be measured, the seeds are added in rounds. Each round depends only
+on stored cells and declared costs, and so not on timing or on the workers.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from sweep.analysis.dataset import curve_dims, flat, tiles, within
+from sweep.analysis.measure import measure
+from sweep.analysis.options import FitOptions
+from sweep.analysis.slopes import LEAST_POINTS, slope_weights, student
+from sweep.analysis.verdicts import LEAST_SEEDS
+from sweep.cells import Array
+
+# A round aims a little below the half-width, or chance would call for another half the time.
+_AIM = 0.96
+# Of a step that would multiply the work by more than _LONG, only this part is taken at once.
+_LONG, _SHORT = 2.5, 0.4
+# A curve is ordinary if it needs at most this many times the work of the median one.
+_ORDINARY = 3.0
+# v_n √n of the most demanding bias of the bundled phase diagram, with Gaussian features.
+_TYPICAL_SPREAD = 4.5
+
+
+@dataclass(frozen=True)
+class Round:
+    """What to compute next, and how far the run has come.
+
+    Attributes
+    ----------
+    counts
+        The seeds that each sample axis should have next. Equal to the present ones when done.
+    widest
+        The largest half-width so far, of the intervals that can be trusted; NaN if there is none.
+    reached, curves
+        How many curves have the half-width, and how many have an interval at all.
+    """
+
+    counts: xr.DataArray
+    widest: float
+    reached: int
+    curves: int
+
+
+@dataclass(frozen=True)
+class _Curves:
+    """Rows of curves: u (C, N), and for each its half-width, trust, family and variable."""
+
+    u: Array
+    width: Array
+    trusted: Array
+    family: Array
+    variable: Array
+
+    def __getitem__(self, rows: Array) -> "_Curves":
+        return _Curves(*(column[rows] for column in vars(self).values()))
+
+
+def next_round(
+    ds: xr.Dataset,
+    counts: xr.DataArray,
+    cost: xr.DataArray,
+    half_width: float,
+    max_seeds: int,
+    options: FitOptions,
+) -> Round:
+    """Decide the next seed counts from the cells that the present ones cover.
+
+    `counts` and `cost`, in seconds a sample, run over the sample axes but `seed`, and need the
+    coordinate n. A count c stands for the seeds 0 to c − 1; other cells of `ds` are ignored.
+    """
+    table = _Table(counts, cost, options)
+    curves = _measure_all(ds, table, options)
+    wanted = table.present.copy()
+    for family, (present, seconds) in enumerate(zip(table.present, table.seconds)):
+        if present.min() < min(LEAST_SEEDS, max_seeds):  # too few to measure the spread
+            wanted[family] = np.maximum(present, min(LEAST_SEEDS, max_seeds))
+        else:
+            own = curves[curves.family == family]
+            own = own[_pursued(own, seconds, half_width, max_seeds)]
+            wanted[family] = _next_counts(own, present, seconds, half_width, max_seeds)
+    return Round(
+        counts=table.with_counts(wanted),
+        widest=float(np.fmax.reduce(curves.width[curves.trusted], initial=math.nan)),
+        reached=int((curves.trusted & (curves.width <= half_width)).sum()),
+        curves=len(curves.width),
+    )
+
+
+def forecast_counts(
+    counts: xr.DataArray, cost: xr.DataArray, half_width: float, max_seeds: int, options: FitOptions
+) -> xr.DataArray:
+    """The final counts to expect before any cell exists, starting from `counts`.
+
+    It takes the curves to be as noisy as those of Gaussian features. Sines need more.
+    """
+    table = _Table(counts, cost, options)
+    n = table.n.astype(float)
+    if len(n) < LEAST_POINTS:
+        return counts
+    u = slope_weights(np.log(n), np.ones(len(n), dtype=bool)) ** 2 * _TYPICAL_SPREAD**2 / n
+    least = np.maximum(table.present, min(LEAST_SEEDS, max_seeds))
+    wanted = [
+        _cheapest(u, present, seconds, half_width, max_seeds)
+        for present, seconds in zip(least, table.seconds)
+    ]
+    return table.with_counts(np.array(wanted))
+
+
+class _Table:
+    """Counts and costs as arrays (F, N): a row for each family, and the window's sizes in order."""
+
+    def __init__(self, counts: xr.DataArray, cost: xr.DataArray, options: FitOptions) -> None:
+        low, high = options.window or (0, math.inf)
+        self.counts = counts
+        self.sizes = {str(dim): size for dim, size in counts.sizes.items() if dim != "n"}
+        self.n = np.array(sorted(n for n in counts.n.values if low <= n <= high))
+        self.columns = counts.get_index("n").get_indexer(self.n)
+        self.present = flat(counts, self.sizes, "n")[:, self.columns]
+        seconds = flat(cost.variable.set_dims(counts.sizes), self.sizes, "n")[:, self.columns]
+        self.seconds = np.maximum(seconds, 1e-9)
+
+    def with_counts(self, wanted: Array) -> xr.DataArray:
+        values = flat(self.counts, self.sizes, "n").copy()
+        values[:, self.columns] = wanted
+        ordered = self.counts.transpose(*self.sizes, "n")
+        return ordered.copy(data=values.reshape(ordered.shape)).transpose(*self.counts.dims)
+
+
+def _measure_all(ds: xr.Dataset, table: _Table, options: FitOptions) -> _Curves:
+    """The curves that have an interval which more seeds would narrow."""
+    counts = table.counts
+    family = np.arange(len(table.present)).reshape(tuple(table.sizes.values()))
+    ds = ds.sel({dim: counts[dim].values for dim in counts.indexes})
+    ds = ds.isel(seed=np.flatnonzero(ds.seed.values < counts.values.max()))
+    ds = ds.assign_coords(_count=counts.variable, _family=(tuple(table.sizes), family))
+    ds = within(ds, options.window)
+    found = []
+    for tile in tiles(ds, curve_dims(ds), copies=np.size(options.noise or 0)):
+        measured = measure(tile, options, only=tile.seed < tile["_count"])
+        for variable, curves in enumerate(measured.values()):
+            # A variance has no target, so the tiles of later targets would repeat it.
+            lacking = [dim for dim in curve_dims(ds) if dim not in curves.sizes]
+            if any(tile[dim].values[0] != ds[dim].values[0] for dim in lacking):
+                continue
+            slopes = curves.slopes
+            width = slopes.slope.half_width
+            rows = _Curves(
+                u=slopes.weights**2 * slopes.variances * slopes.seeds,
+                width=width,
+                trusted=~slopes.carried,
+                family=flat(tile["_family"], curves.sizes),
+                variable=np.full(len(width), variable),
+            )
+            found.append(rows[slopes.random & (width > 0)])
+    return _Curves(*map(np.concatenate, zip(*(vars(rows).values() for rows in found))))
+
+
+def _pursued(curves: _Curves, seconds: Array, half_width: float, max_seeds: int) -> Array:
+    """The curves of one family that get a say.
+
+    Ordinary curves always do. A harder one does if its cheapest plan stays within `max_seeds`:
+    past that only the large sizes could help it, at many times the cost of all the others. A
+    mean that a few seeds carry has no say, unless all are like that.
+    """
+    effort = np.sqrt(curves.u * seconds).sum(axis=1)  # the cheapest plan costs its square
+    most = np.sqrt(curves.u / seconds).max(axis=1) * effort * (1.96 / half_width) ** 2
+    pursued = curves.trusted & (most <= max_seeds)
+    for variable in np.unique(curves.variable):
+        own = curves.variable == variable
+        ordinary = own & (effort**2 <= _ORDINARY * np.median(effort[own]) ** 2)
+        pursued |= ordinary & (curves.trusted | ~curves.trusted[own].any())
+    return pursued
+
+
+def _next_counts(
+    curves: _Curves, present: Array, seconds: Array, half_width: float, max_seeds: int
+) -> Array:
+    """Serve the widest curve, then the widest that is left, until none is expected to miss."""
+    if not (curves.width > half_width).any():
+        return present
+    # Sizes that share draws are not independent, so each forecast starts from the measured width.
+    goal = _AIM * half_width * _width(curves.u, present) / curves.width
+    wanted, waiting = present, np.ones(len(goal), dtype=bool)
+    while True:
+        excess = np.where(waiting, _width(curves.u, wanted) / goal, 0.0)
+        worst = excess.argmax()
+        if excess[worst] <= 1:
+            break
+        wanted = _cheapest(curves.u[worst], wanted, seconds, goal[worst], max_seeds)
+        waiting[worst] = False
+    # A long step rests on a spread from few seeds, so it stops short and measures again.
+    if wanted @ seconds > _LONG * present @ seconds:
+        return present + np.ceil(_SHORT * (wanted - present)).astype(int)
+    return wanted
+
+
+def _cheapest(u: Array, present: Array, seconds: Array, goal: float, max_seeds: int) -> Array:
+    """The least counts ∝ √(u/c) that reach the goal, within `present` and `max_seeds`.
+
+    If none do, each size that matters gets `max_seeds`.
+    """
+    shares = np.sqrt(u / seconds)
+    shares /= shares.max()
+    # The middle size of an even grid has a weight of zero, but for the rounding of n.
+    shares[u < 1e-4 * u.max()] = 0
+    scales = np.geomspace(1, max_seeds / shares[shares > 0].min(), 1000)
+    plans = np.maximum(np.minimum(np.ceil(scales[:, None] * shares), max_seeds), present)
+    enough = _width(u, plans) <= goal
+    return plans[enough.argmax() if enough.any() else -1].astype(int)
+
+
+def _width(u: Array, counts: Array) -> Array:
+    """The half-width to expect, with the degrees of freedom of `slopes`. Both are (..., N)."""
+    variance, per_seed = (u / counts).sum(axis=-1), u / counts**2.0
+    shared = np.minimum(counts[..., :, None], counts[..., None, :])
+    squares = np.einsum("...n,...nm,...m->...", per_seed, shared, per_seed)
+    return student(variance**2 / squares - 1) * np.sqrt(variance)
