@@ -23,8 +23,12 @@ from sweep.cells import Array
 _AIM = 0.96
 # Of a step that would multiply the work by more than _LONG, only this part is taken at once.
 _LONG, _SHORT = 2.5, 0.4
-# A curve is ordinary if it needs at most this many times the work of the median one.
+# A curve is ordinary if it needs at most this many times the work of the lower quartile.
 _ORDINARY = 3.0
+_USUAL_SEEDS = 8  # at each size, which even the easiest curve is charged for
+_STEPS = 40
+# A plan that asks this many times `max_seeds` of the small sizes costs little more when capped.
+_STRETCH = 1.5
 # v_n √n of the most demanding bias of the bundled phase diagram, with Gaussian features.
 _TYPICAL_SPREAD = 4.5
 
@@ -166,17 +170,22 @@ def _measure_all(ds: xr.Dataset, table: _Table, options: FitOptions) -> _Curves:
 def _pursued(curves: _Curves, seconds: Array, half_width: float, max_seeds: int) -> Array:
     """The curves of one family that get a say.
 
-    Ordinary curves always do. A harder one does if its cheapest plan stays within `max_seeds`:
-    past that only the large sizes could help it, at many times the cost of all the others. A
-    mean that a few seeds carry has no say, unless all are like that.
+    Ordinary curves always do. A harder one does if its cheapest plan stays near `max_seeds`: past
+    that only the large sizes could help it, at many times the cost of all the others. A mean that
+    a few seeds carry has no say, unless all are like that.
     """
-    effort = np.sqrt(curves.u * seconds).sum(axis=1)  # the cheapest plan costs its square
-    most = np.sqrt(curves.u / seconds).max(axis=1) * effort * (1.96 / half_width) ** 2
-    pursued = curves.trusted & (most <= max_seeds)
+    allowed = (half_width / 1.96) ** 2  # of a slope's variance
+    shares = np.sqrt(curves.u / seconds)
+    scale = (shares * seconds).sum(axis=1, keepdims=True) / allowed
+    pursued = curves.trusted & ((scale * shares).max(axis=1) <= _STRETCH * max_seeds)
+    for _ in range(_STEPS):  # what the capped sizes cannot do, the others make up for
+        plans = np.clip(scale * shares, min(_USUAL_SEEDS, max_seeds), max_seeds)
+        scale *= np.clip((curves.u / plans).sum(axis=1, keepdims=True) / allowed, 0.5, 2)
+    work = plans @ seconds
     for variable in np.unique(curves.variable):
         own = curves.variable == variable
-        ordinary = own & (effort**2 <= _ORDINARY * np.median(effort[own]) ** 2)
-        pursued |= ordinary & (curves.trusted | ~curves.trusted[own].any())
+        ordinary = work <= _ORDINARY * np.quantile(work[own], 0.25)
+        pursued |= ordinary & (curves.trusted | (own & ~curves.trusted[own].any()))
     return pursued
 
 

@@ -28,8 +28,6 @@ class Measured:
     ----------
     sizes
         The axes that were merged into C.
-    against_n
-        (C,) Whether the slope is against n rather than log n.
     missing
         (C,) The cells that were asked for and are not `ok`.
     slopes
@@ -37,7 +35,6 @@ class Measured:
     """
 
     sizes: dict[str, int]
-    against_n: Array
     missing: Array
     slopes: Slopes
 
@@ -82,7 +79,7 @@ def measure(
         against_n = flat(_against_n(tile, name, options) & (over == "n"), sizes)
         sampled = flat((theories or {}).get(name, Theory()).sampled, sizes)
         slopes = fit_slopes(points[name], tile[over].values.astype(float), against_n, sampled)
-        measured[name] = Measured(sizes, against_n, missing[name], slopes)
+        measured[name] = Measured(sizes, missing[name], slopes)
     return measured
 
 

@@ -33,7 +33,7 @@ def curve_outputs(
             return np.exp(np.broadcast_to(logs, slopes.logs.shape))
 
     local = np.full(slopes.logs.shape, np.nan)
-    local[:, :-1] = _local_slopes(slopes.logs, n, measured.against_n)
+    local[:, :-1] = _local_slopes(slopes.logs, n, slopes.against_n)
     parts = {
         "exponent": ("exponent", slope),
         "low": ("lower end of the exponent's 95% interval", slope - width),
@@ -75,8 +75,6 @@ def _expected(measured: Measured, theory: Theory, over: str, tolerance: float) -
     # A claimed curve is not about the limit, so the limit cannot miss it.
     is_curve = np.isfinite(flat(theory.reference, sizes, over)).any(axis=1)
     claim = _finite(np.where(is_curve, reference, flat(theory.claim, sizes)))
-    # A slope against n may be of any size, so a small one is judged relatively.
-    scale = np.where(measured.against_n, np.minimum(np.abs(slopes.slope.value), 1), 1.0)
     expected = Expected(
         claim=claim,
         tight=flat(theory.tight, sizes).astype(bool),
@@ -86,13 +84,13 @@ def _expected(measured: Measured, theory: Theory, over: str, tolerance: float) -
         valid=flat(theory.valid, sizes).astype(bool),
         exact=flat(theory.exact, sizes).astype(bool),
         truncated=flat(theory.truncated, sizes).astype(bool),
-        tolerance=tolerance * scale,
+        tolerance=tolerance * slopes.scale,
         settles_at=np.full(len(claim), np.nan),
     )
     if theory.far.sizes.get("far", 0) < 2:
         return expected
     far_n = flat(theory.far_n, sizes, "far")
-    far_slopes = _local_slopes(flat(theory.far, sizes, "far"), far_n, measured.against_n)
+    far_slopes = _local_slopes(flat(theory.far, sizes, "far"), far_n, slopes.against_n)
     midpoints = np.sqrt(far_n[:, 1:] * far_n[:, :-1])
     found = settling_size(midpoints, expected.miss(far_slopes.T).T, expected.tolerance)
     reaches = ~is_curve & (expected.miss(expected.limit) <= expected.tolerance / 3)

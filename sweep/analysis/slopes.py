@@ -15,7 +15,8 @@ from sweep.analysis.statistic import Point
 from sweep.cells import Array
 
 LEAST_POINTS = 3
-_LARGEST_SHARE = 1.5  # of a mean that one of S seeds may have, times √S
+_LARGEST_SHARE = 1 / 3  # of a mean that one of many seeds may have
+_MATERIAL = 0.05  # a change of slope that could change a verdict
 _ROUNDING = 1e-12  # an influence below this is no sign of randomness
 
 
@@ -62,6 +63,8 @@ class Slopes:
         (C,) Whether a few seeds carry the mean, so that its interval cannot be trusted.
     random
         (C,) Whether the seeds differ. If not, the interval is from the scatter about the line.
+    against_n
+        (C,) Whether the slope is against n rather than log n.
     """
 
     slope: Estimate
@@ -74,6 +77,12 @@ class Slopes:
     hard: Array
     carried: Array
     random: Array
+    against_n: Array
+
+    @property
+    def scale(self) -> Array:
+        """(C,) The unit in which two slopes count as close."""
+        return _scale(self.slope.value, self.against_n)
 
     @property
     def least_seeds(self) -> Array:
@@ -114,9 +123,10 @@ def fit_slopes(points: Sequence[Point], n: Array, against_n: Array, sampled: Arr
         freedom = np.where(random, freedom, used.sum(axis=1) - 2)
         return Estimate(value, influence, np.where(np.isnan(value), np.nan, error), freedom)
 
+    slope = estimate(weights)
     shares = np.column_stack([point.share for point in points])
     return Slopes(
-        slope=estimate(weights),
+        slope=slope,
         drift=estimate(_drift_weights(x, np.log(n), used)),
         logs=logs,
         variances=variances,
@@ -124,8 +134,9 @@ def fit_slopes(points: Sequence[Point], n: Array, against_n: Array, sampled: Arr
         used=used,
         weights=weights,
         hard=np.asarray(hard.any(axis=1)),
-        carried=random & _carried(shares, seeds, used),
+        carried=random & _carried(shares, seeds, weights / _scale(slope.value, against_n)[:, None]),
         random=random,
+        against_n=against_n,
     )
 
 
@@ -187,9 +198,17 @@ def _scatter(x: Array, logs: Array, used: Array, weights: Array) -> Array:
     return np.sqrt(squares.sum(axis=1) / (used.sum(axis=1) - 2))
 
 
-def _carried(shares: Array, seeds: Array, used: Array) -> Array:
-    """(C,) Whether one seed has too much of a mean at some size.
+def _scale(slope: Array, against_n: Array) -> Array:
+    """A slope against n may be of any size, so a small one is judged relatively."""
+    return np.where(against_n, np.clip(np.abs(slope), _ROUNDING, 1), 1.0)
 
-    If the variance is finite, the largest share falls faster than 1/√S.
+
+def _carried(shares: Array, seeds: Array, weights: Array) -> Array:
+    """(C,) Whether one seed has so much of a mean that it moves the slope.
+
+    Among a few seeds even a light tail gives one a large share, so the limit is higher there.
     """
-    return np.asarray((used & (shares * np.sqrt(seeds) > _LARGEST_SHARE)).any(axis=1))
+    with np.errstate(all="ignore"):
+        large = shares > np.maximum(_LARGEST_SHARE, 1.5 / np.sqrt(seeds))
+        moves = np.abs(weights * np.log1p(-np.minimum(shares, 1))) > _MATERIAL
+    return np.asarray((large & moves).any(axis=1))

@@ -124,7 +124,9 @@ def _decide(measured: Slopes, expected: Expected) -> list[_Rule]:
     towards_claim = np.sign(claim - slope) * measured.drift.value + measured.drift.half_width
     may_close = _THREE_DECADES * np.maximum(towards_claim, 0)
     stays_off = miss(slope) - 2 * width - may_close > tolerance
-    excused = met & (compatible | ~(np.abs(predicted - limit) <= tolerance))
+    # A drift in log n says little of a slope against n, so there it cannot overrule the limit.
+    settled = (np.abs(predicted - limit) <= tolerance) & ~measured.against_n
+    excused = met & (compatible | ~settled)
 
     return [
         _Rule(

@@ -79,17 +79,17 @@ def test_cells_beyond_the_counts_change_nothing():
 
 def test_max_seeds_moves_the_work_to_larger_sizes_and_then_stops_it():
     ds = planted([3])
-    capped, _ = finish(ds, 0.025, max_seeds=100)
-    assert capped.counts.max() == 100 and capped.reached == 1
+    capped, _ = finish(ds, 0.025, max_seeds=200)
+    assert capped.counts.max() == 200 and capped.reached == 1
     hopeless, rounds = finish(ds, 1e-4, max_seeds=40)
     assert hopeless.counts.values.tolist() == [[40, 40, 8, 40, 40]]
     assert hopeless.reached == 0 and rounds <= 4
 
 
 def test_a_hard_curve_has_a_say_only_if_it_can_be_met_cheaply():
-    usual, _ = finish(planted([2, 2, 2, 2]), 0.025)
-    harder, _ = finish(planted([2, 2, 2, 4.5]), 0.025)
-    hopeless, _ = finish(planted([2, 2, 2, 4.5]), 0.025, max_seeds=300)
+    usual, _ = finish(planted([1.5, 1.5, 1.5, 1.5]), 0.025)
+    harder, _ = finish(planted([1.5, 1.5, 1.5, 4.5]), 0.025)
+    hopeless, _ = finish(planted([1.5, 1.5, 1.5, 4.5]), 0.025, max_seeds=300)
     assert harder.reached == 4 and harder.counts.max() > 2 * usual.counts.max()
     assert hopeless.reached == 3 and hopeless.widest > 0.025
 
