@@ -79,6 +79,23 @@ def legend_below(ax: Axes, entries: Entries) -> None:
     _make_room(figure, ax, height, before)
 
 
+def figure_legend(figure: Figure, entries: Entries) -> None:
+    """Put one legend for all panels at the foot of the figure."""
+    if not entries:
+        return
+    columns = min(len(entries), max(2, int(figure.get_figwidth() / 1.6)))
+    figure.legend(
+        list(entries.values()),
+        list(entries),
+        loc="outside lower center",
+        ncols=columns,
+        fontsize="small",
+        frameon=False,
+    )
+    if isinstance(figure, Sheet):
+        figure.set_figheight(figure.get_figheight() + 0.25 * np.ceil(len(entries) / columns))
+
+
 def _legend_inches(ax: Axes) -> tuple[float, float]:
     legend = ax.get_legend()
     if legend is None:

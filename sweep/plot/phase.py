@@ -8,15 +8,16 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import CenteredNorm, Normalize
+from matplotlib.colors import CenteredNorm, Normalize, TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from sweep.analysis.fit import Claims
 from sweep.cells import Array
 from sweep.model.axes import listed
 from sweep.plot.boundaries import draw_boundaries
-from sweep.plot.canvas import AxesLike, canvas, legend_below
+from sweep.plot.canvas import AxesLike, canvas, figure_legend, legend_below
 from sweep.plot.columns import COLUMNS, Column
 from sweep.plot.labels import exponent_label, plain, title
 from sweep.plot.prepare import Request, exponents_of, resolved
@@ -118,10 +119,11 @@ class Phases:
 
 @dataclass(frozen=True)
 class _Scale:
-    """How values become colours."""
+    """How values become colours, and the ticks of an uneven colour bar."""
 
     norm: Normalize
     cmap: str
+    ticks: tuple[float, ...] | None = None
 
 
 def prepare_phases(data: xr.Dataset, request: Request) -> Phases:
@@ -152,10 +154,12 @@ def draw_phases(phases: Phases, names: Sequence[str] | None, ax: AxesLike | None
         entries["hatched: no value"] = note_entry()
 
     _label_panels(axes, phases, columns, own_figure=ax is None)
-    if ax is None and axes.size > 1:
-        _frame(figure, title(fits, panels=max(1, len(columns) * 2 // 3)), entries)
+    if axes.size == 1:
+        legend_below(axes[0, 0], entries)
     else:
-        legend_below(axes[-1, 0], entries)
+        figure_legend(figure, entries)
+        if ax is None:
+            figure.suptitle(title(fits, panels=max(1, len(columns) * 2 // 3)))
     _colour_bars(figure, axes, phases, columns, scales)
     return figure
 
@@ -181,19 +185,30 @@ def _values(fits: xr.Dataset, column: Column) -> Array:
 
 
 def _scales(fits: xr.Dataset, columns: list[Column]) -> dict[Column, _Scale]:
-    """One scale that spans all exponents, and one for all differences.
+    """One scale for all exponents, and one for all differences.
 
     A loose upper bound runs off the second, since it would leave every other difference white.
     """
-    exponents = np.array([_values(fits, column) for column in columns if not column.minus])
-    exponents = exponents[np.isfinite(exponents)]
-    low, high = (exponents.min(), exponents.max()) if len(exponents) else (-1, 0)
     loose = (fits.claim.values == "O") & (fits.exponent.values < fits.theory.values)
+    exponents = np.array([_values(fits, column) for column in columns if not column.minus])
+    close = np.append(fits.exponent.values, fits.theory.values[~loose])
     gaps = np.array([_values(fits, column)[~loose] for column in columns if column.minus])
     widest = np.fmax.reduce(np.abs(gaps).ravel(), initial=_LEAST_DIFFERENCE)
-    sequential = _Scale(Normalize(low, max(high, low + 0.01)), "viridis")
+    sequential = _exponent_scale(exponents[np.isfinite(exponents)], close[np.isfinite(close)])
     diverging = _Scale(CenteredNorm(halfrange=widest), "RdBu_r")
     return {column: diverging if column.minus else sequential for column in columns}
+
+
+def _exponent_scale(shown: Array, close: Array) -> _Scale:
+    """It clips nothing. Bounds far above the `close` exponents get only half of the colours."""
+    if not len(shown):
+        return _Scale(Normalize(-1, 0), "viridis")
+    low, high = shown.min(), max(shown.max(), shown.min() + 0.01)
+    knee = close.max(initial=low)
+    if not low + 0.1 < knee < (low + high) / 2:
+        return _Scale(Normalize(low, high), "viridis")
+    halves = (MaxNLocator(3).tick_values(*ends)[1:-1] for ends in ((low, knee), (knee, high)))
+    return _Scale(TwoSlopeNorm(knee, low, high), "viridis", tuple(np.concatenate([*halves])))
 
 
 def _heatmap(panel: Axes, phases: Phases, values: Array, scale: _Scale) -> None:
@@ -254,22 +269,6 @@ def _claim_label(fits: xr.Dataset) -> str:
     return " /\n".join(map(plain, labels)) or "claim"
 
 
-def _frame(figure: Figure, heading: str, entries: dict[str, Line2D]) -> None:
-    """The title over a figure of several panels, and the legend under it."""
-    figure.suptitle(heading)
-    if entries:
-        columns = min(len(entries), max(2, int(figure.get_figwidth() / 1.6)))
-        figure.legend(
-            list(entries.values()),
-            list(entries),
-            loc="outside lower center",
-            ncols=columns,
-            frameon=False,
-            fontsize="small",
-        )
-        figure.set_figheight(figure.get_figheight() + 0.25 * np.ceil(len(entries) / columns))
-
-
 def _colour_bars(
     figure: Figure,
     axes: Array,
@@ -288,6 +287,7 @@ def _colour_bars(
             ax=axes[:, list(places)].ravel().tolist(),
             location="bottom" if len(columns) > 1 else "right",
             label="difference of exponents" if sharing[0].minus else label,
+            ticks=scale.ticks,
             extend=_ARROWS[clipped],
             aspect=18 * (len(places) if len(columns) > 1 else len(axes)),
             pad=0.02 if figure.get_layout_engine() or len(columns) == 1 else 0.15,

@@ -55,7 +55,7 @@ EQUIVALENT = Guide("deterministic equivalent", ":", "x")
 def claim_guide(kind: str, label: str) -> Guide:
     """For a claim of the kind `Theta` or `O`."""
     if kind == "O":
-        return Guide(f"{plain(label)}, O (upper bound)", "-.", "v")
+        return Guide(f"{plain(label)}, O (bound on the slope)", "-.", "v")
     return Guide(f"{plain(label)}, Θ", "--", "_")
 
 

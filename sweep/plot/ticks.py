@@ -83,8 +83,7 @@ class Placement:
         if characters <= _TICK_CHARACTERS and gaps.min() > gaps.sum() / 9:
             return values.tolist()
         locator = _LogTicks() if self.log else MaxNLocator(6, steps=[1, 2, 5, 10])
-        ticks = locator.tick_values(values[0], values[-1])
-        return [tick for tick in ticks if values[0] * (1 - 1e-9) <= tick <= values[-1] * (1 + 1e-9)]
+        return _between(locator.tick_values(values[0], values[-1]), values[0], values[-1])
 
     def points(self, y: Array, at: Array | slice = slice(None)) -> tuple[Array, Array]:
         """x and y of a line over the values, broken next to each that is not regular.
@@ -130,13 +129,21 @@ class _LogTicks(LogLocator):
 
     def tick_values(self, vmin: float, vmax: float) -> list[float]:
         low, high = sorted((vmin, vmax))
-        locator: Locator = LogLocator(numticks=7)
-        if high / 5 < low:
-            locator = MaxNLocator(5, steps=[1, 2, 5, 10])
-        elif high / 100 < low:
-            locator = LogLocator(subs=(1, 2, 5), numticks=9)
-        ticks = locator.tick_values(low, high)
-        return [tick for tick in ticks if low * (1 - 1e-9) <= tick <= high * (1 + 1e-9)]
+        locators: list[Locator] = [
+            LogLocator(numticks=7),
+            LogLocator(subs=(1, 2, 5), numticks=9),
+            MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3),
+        ]
+        for locator in locators:
+            ticks = _between(locator.tick_values(low, high), low, high)
+            if len(ticks) >= 3:
+                break
+        return ticks
+
+
+def _between(ticks: Sequence[float], low: float, high: float) -> list[float]:
+    """Those from low to high, up to rounding."""
+    return [tick for tick in ticks if low - 1e-9 * abs(low) <= tick <= high + 1e-9 * abs(high)]
 
 
 class _OneNotation(Formatter):

@@ -51,7 +51,7 @@ def test_a_users_claims_are_drawn_from_one_point_in_two_styles(result):
         {"variable": "bias", "exponent": -2, "where": "b == 2", "label": "ours", "bound": True},
     ]
     (ax,) = learning_curves(result, hue="b", b=[1, 2], features="gaussian", claims=claims).axes
-    (tight,), (bound,) = guides(ax, "mine, Θ"), guides(ax, "ours, O (upper bound)")
+    (tight,), (bound,) = guides(ax, "mine, Θ"), guides(ax, "ours, O (bound on the slope)")
     for line, curve, exponent in zip((tight, bound), measured(ax), (-1, -2)):
         assert_allclose(heights(line), heights(curve)[0] * (result.n / 16) ** exponent)
     assert len({line.get_linestyle() for line in (tight, bound, *guides(ax, EQUIVALENT))}) == 3
@@ -106,6 +106,13 @@ def test_curves_run_along_any_axis(planted):
     assert tick_labels(ax.xaxis) == ["narrow", "wide"]
 
 
+def test_a_curve_along_the_ridge_axis_keeps_its_ridgeless_point_apart(result):
+    ds = result.sel(features="gaussian", n=32, a=1, r=1)
+    (ax,) = learning_curves(ds, x="b").axes
+    assert_allclose(heights(measured(ax)[0]), ds.bias.mean("seed"))
+    assert np.isnan(measured(ax)[0].get_xdata()[-2]) and tick_labels(ax.xaxis)[-1] == "∞"
+
+
 def test_cells_that_are_missing_are_counted(cell):
     ds = cell.copy(deep=True)
     ds.bias_status[{"n": 0, "seed": 0}] = sweep.Status.UNRESOLVED
@@ -119,7 +126,9 @@ def test_cells_that_are_missing_are_counted(cell):
     assert [text.get_text() for text in ax.texts] == ["no positive value to show"]
 
 
-@pytest.mark.parametrize(("low", "high"), [(5e-5, 2e-3), (0.31, 0.33), (1e-30, 1e5), (2.0, 900.0)])
+@pytest.mark.parametrize(
+    ("low", "high"), [(5e-5, 2e-3), (0.31, 0.33), (1e-30, 1e5), (2.0, 900.0), (0.03, 0.14)]
+)
 def test_ticks_have_one_notation(low, high):
     ds = xr.Dataset({"error": ("n", [high, low])}, {"n": [1, 2]})
     figure = learning_curves(ds, "error")

@@ -92,7 +92,8 @@ def test_boundaries_lie_on_their_equations_and_are_named_in_the_legend(result):
 def test_no_exponent_is_clipped_by_the_colour_scale(result):
     exponent, bound, *_ = meshes(phase_diagram(result, "a", "b", "variance", features="sine"))
     assert bound.norm.vmax == bound.get_array().max() == 4
-    assert exponent.norm.vmin <= exponent.get_array().min()
+    colours = exponent.norm(exponent.get_array())
+    assert colours.min() >= 0 and np.ptp(colours) > 0.4  # and the bound leaves it some contrast
 
 
 @pytest.mark.parametrize("layout", ["constrained", None])
@@ -106,9 +107,10 @@ def test_a_diagram_on_one_axes_keeps_its_verdicts(result, layout):
     assert_legends_are_clear(ax.figure)
 
 
-def test_three_axes_a_row_get_three_columns(result):
-    axes = Figure(layout="constrained").subplots(2, 3)
-    phase_diagram(result, "a", "r", ax=axes)
+@pytest.mark.parametrize("layout", ["constrained", None])
+def test_three_axes_a_row_get_three_columns(result, layout):
+    axes = Figure(figsize=(8, 5.5), layout=layout).subplots(2, 3)
+    assert_legends_are_clear(phase_diagram(result, "a", "r", ax=axes))
     assert axes[0, 2].get_title() == "Measured − Table 1"
     assert [ax.get_ylabel() for ax in axes[:, 0]] == ["gaussian\n$r$", "sine\n$r$"]
 
@@ -119,7 +121,7 @@ def test_a_users_claim_is_headed_by_its_label(result):
     assert [ax.get_title() for ax in figure.axes[1:3]] == ["Guess {1} (O)", "Measured − Guess {1}"]
     assert_allclose(meshes(figure)[1].get_array()[0], -result.a)
     (ax,) = exponents(result, "a", features="gaussian", claims=claims).axes
-    assert_allclose(heights(guides(ax, "Guess {1}, O (upper bound)")[0]), -result.a)
+    assert_allclose(heights(guides(ax, "Guess {1}, O (bound on the slope)")[0]), -result.a)
 
 
 def test_missing_cells_are_hatched(result):
