@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
+from contourpy import contour_generator
 from matplotlib import patheffects
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from sweep.cells import Array
@@ -36,11 +38,17 @@ def draw_boundaries(
         level = np.broadcast_to(boundary.level, x.shape)
         if not ((level < 0).any() and (level > 0).any()):
             continue
+        segments = contour_generator(x, y, level, line_type="Separate").lines(0)
         for panel in panels:
-            line = panel.contour(
-                x, y, level, [0], colors="black", linewidths=0.9, linestyles=boundary.linestyle
+            lines = LineCollection(
+                segments,
+                colors="black",
+                linewidths=0.9,
+                linestyles=boundary.linestyle,
+                path_effects=_OUTLINE,
+                label=boundary.text,
             )
-            line.set(path_effects=_OUTLINE, label=boundary.text)
+            panel.add_collection(lines, autolim=False)
         entries[boundary.text] = Line2D([], [], color="black", lw=0.9, ls=boundary.linestyle)
     return entries
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
@@ -39,6 +40,7 @@ def canvas(
     if ax is None:
         size = inches[0] * columns + margins[0], inches[1] * rows + margins[1]
         figure = Sheet(figsize=size, layout="constrained")
+        FigureCanvasAgg(figure)  # keeps its renderer, and with it the sizes of texts
         return figure, figure.subplots(rows, columns, squeeze=False)
     axes = np.array(ax, dtype=object)
     if axes.size != rows * columns:

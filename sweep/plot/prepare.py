@@ -53,7 +53,7 @@ class Slice:
     Attributes
     ----------
     cells
-        With every variable, since a claim or the risk may need those that are not drawn.
+        Curves that are not drawn are left out, unless a claim or the risk may need them.
     options
         The keywords of `fit` for these cells, with only the levels of noise that are shown.
     idle
@@ -102,7 +102,14 @@ def slice_of(ds: xr.Dataset, request: Request, used_up: Sequence[str], thin: boo
     if options.noise is not None:
         keywords["noise"] = ds.noise.values.tolist()
         ds = ds.drop_vars("noise")
+    if set(request.variables) <= set(curves_of(ds)) and not keywords.get("claims"):
+        ds, keywords["noise"] = _only(ds, request.variables), ()
     return Slice(ds.compute(), keywords, idle)
+
+
+def _only(ds: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
+    """Without the other variables, which would be loaded and fitted for nothing."""
+    return ds.drop_vars([name for name in ds if str(name).removesuffix("_status") not in names])
 
 
 def exponents_of(data: xr.Dataset, request: Request) -> xr.Dataset:

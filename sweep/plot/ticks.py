@@ -58,18 +58,19 @@ class Placement:
         return cls(axis_name, values, centres, edges, regular, log)
 
     def mark(self, ax: Axes, side: str, labelled: bool = True) -> None:
-        """Give the side `x` or `y` of some axes its scale, ticks and label."""
+        """Give the side `x` or `y` of some axes its scale and, if `labelled`, ticks and a label."""
         axis: Axis = getattr(ax, f"{side}axis")
         if self.log:
             ax.set(**{f"{side}scale": "log"})
             axis.set_minor_locator(NullLocator())
+        if not labelled:
+            axis.set_visible(False)  # ticks take most of the time that a panel needs
+            return
         ticks = self._regular_ticks()
         others = [value_text(value) for value in self.values[~self.regular].tolist()]
         axis.set_ticks([*ticks, *self.centres[~self.regular]], [*number_texts(ticks), *others])
-        axis.set_label_text(symbol(self.name) if labelled else "")
-        if not labelled:
-            axis.set_tick_params(label1On=False)
-        elif side == "x" and len("".join(others)) > _UPRIGHT_CHARACTERS:
+        axis.set_label_text(symbol(self.name))
+        if side == "x" and len("".join(others)) > _UPRIGHT_CHARACTERS:
             for label in axis.get_ticklabels():
                 label.set(rotation=30, horizontalalignment="right", rotation_mode="anchor")
 

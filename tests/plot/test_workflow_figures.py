@@ -139,6 +139,18 @@ def test_the_default_figures_show_every_axis_that_varies(result, planted):
         assert_shows_data(figure_of(planted, spec, FitOptions())[0])
 
 
+def test_a_quantity_along_an_axis_of_its_own_gets_a_default_figure():
+    rows = np.random.default_rng(0).random((80, 2))
+    np.savetxt("table.csv", rows, delimiter=",", header="x,y", comments="")
+    keys = {"features": "laplace", "n": [4, 8, 16], "ridge": 0.01, "seeds": 2}
+    ds = sweep.run(data="table.csv", target="y", **keys, workers=1)
+    spec = figures_for(ds, None, FitOptions())[-1]
+    (ax,) = figure_of(ds, spec, FitOptions())[0].axes
+    assert (spec.name, ax.get_xlabel()) == ("eigenvalue", "$k$")
+    assert_allclose(heights(measured(ax)[0])[:5], ds.eigenvalue.mean("seed").squeeze()[:5])
+    assert "$n$" not in ax.get_title()
+
+
 @pytest.mark.parametrize(
     ("x", "y", "kind", "name"),
     [

@@ -13,6 +13,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from sweep.analysis.dataset import curve_dims, curves_of
 from sweep.analysis.options import FitOptions
@@ -192,9 +193,12 @@ def draw(
 ) -> dict[str, int]:
     """Save a figure to the path in the format `suffix`, and count its curves by verdict."""
     figure, fits = figure_of(ds, spec, options)
+    figure.set_dpi(150 if suffix == "png" else 300)
     with matplotlib.rc_context(_STYLE):
-        dpi = 150 if suffix == "png" else 300
-        figure.savefig(path, format=suffix, dpi=dpi, metadata=_METADATA[suffix])
+        # Laid out here, since `savefig` would draw everything once more to do it.
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)
+        figure.savefig(path, format=suffix, dpi=figure.dpi, metadata=_METADATA[suffix])
     counts: Counter[str] = Counter()
     for parts in fits:
         counts.update(parts.verdict.values[parts.theory.notnull().values].tolist())
