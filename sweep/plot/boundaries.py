@@ -38,7 +38,8 @@ def draw_boundaries(
         level = np.broadcast_to(boundary.level, x.shape)
         if not ((level < 0).any() and (level > 0).any()):
             continue
-        segments = contour_generator(x, y, level, line_type="Separate").lines(0)
+        contours = contour_generator(x, y, level, line_type="Separate")
+        segments = [np.asarray(segment) for segment in contours.lines(0)]
         for panel in panels:
             lines = LineCollection(
                 segments,

@@ -1,5 +1,6 @@
 """Learning curves."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
@@ -25,6 +26,7 @@ from sweep.plot.ticks import Placement, log_y
 
 _MARKERS = "os^d"  # one for each variable
 _MOST_MARKERS = 40  # along one line
+_LABEL_WIDTH = 36  # characters, which fit beside one panel
 _PARTIAL = "without its unresolved seeds"
 
 
@@ -125,13 +127,12 @@ def prepare_curves(ds: xr.Dataset, request: Request) -> Curves:
 
     values = cells[x].values
     linear = is_exponential(cells, names[0], x) or (is_numeric(values) and values[0] < 0)
-    y_label = ",\n".join(_long_name(cells, name) for name in names)
     return Curves(
         place=Placement.of(x, values, log=not linear),
         lines=lines,
         fits=list(fits.values()),
         title=title(cells.drop_vars(part.idle, errors="ignore")),
-        y_label=f"{y_label} ({statistic})" if cells.sizes.get("seed", 1) > 1 else y_label,
+        y_label=_y_label(cells, names, statistic),
         missing=_missing_text(cells, names),
     )
 
@@ -149,6 +150,13 @@ def _fits(part: Slice, names: Sequence[str], x: str) -> dict[str, xr.Dataset]:
 
 def _long_name(cells: xr.Dataset, name: str) -> str:
     return plain(cells[name].attrs.get("long_name", "")) or words(name)
+
+
+def _y_label(cells: xr.Dataset, names: Sequence[str], statistic: str) -> str:
+    label = ", ".join(_long_name(cells, name) for name in names)
+    if cells.sizes.get("seed", 1) > 1:
+        label += f" ({statistic})"
+    return textwrap.fill(label, _LABEL_WIDTH)
 
 
 def _missing_text(cells: xr.Dataset, names: Sequence[str]) -> str:

@@ -66,6 +66,8 @@ class Slice:
 
     def fits(self, over: str = "n") -> xr.Dataset:
         fits = fit(self.cells, over=over, **self.options)
+        if isinstance(noise := self.options.get("noise"), float):
+            fits = fits.assign_coords(noise=noise)  # for the title
         return fits.drop_vars(self.idle, errors="ignore")
 
 
@@ -123,7 +125,7 @@ def fits_slice(fits: xr.Dataset, request: Request, thin: bool = True) -> xr.Data
     variable = request.variables[0]
     require("variable", variable, _fitted_curves(fits))
     given = {key: value for key, value in request.options.items() if value is not None}
-    if "noise" in given:
+    if "noise" in given and "noise" in fits.coords:
         request = replace(request, chosen={**request.chosen, "noise": given.pop("noise")})
     if given:
         raise InputError(

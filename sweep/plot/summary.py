@@ -69,8 +69,9 @@ def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset
         spread[fitted] = fit[part].values
         return _positive(spread)
 
-    with np.errstate(divide="ignore"):
-        abscissa = values if is_exponential(cells, name, x) else np.log(values)
+    exponential = is_exponential(cells, name, x)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        abscissa = values if exponential else np.log(values)
     logs = np.log(over_x("curve"))
     claimed = over_x("reference")
     if np.isnan(claimed).all():
@@ -81,7 +82,9 @@ def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset
     }
     return replace(
         curve,
-        slope=_slope_text(fit, abscissa, logs, curve.uncertainty),
+        slope=_slope_text(
+            fit, abscissa, logs, curve.uncertainty, " per $n$" if exponential else ""
+        ),
         guides={guide: y for guide, y in guides.items() if np.isfinite(y).any()},
     )
 
@@ -101,7 +104,9 @@ def _line_from_first_point(abscissa: Array, logs: Array, slope: float) -> Array:
     return _positive(line)
 
 
-def _slope_text(fit: xr.Dataset, abscissa: Array, logs: Array, uncertainty: Array) -> str:
+def _slope_text(
+    fit: xr.Dataset, abscissa: Array, logs: Array, uncertainty: Array, unit: str
+) -> str:
     slope = fit.exponent.item()
     if np.isnan(slope):
         return ""
@@ -109,7 +114,7 @@ def _slope_text(fit: xr.Dataset, abscissa: Array, logs: Array, uncertainty: Arra
     residuals = logs[used] - slope * abscissa[used]
     if (np.abs(residuals - residuals.mean()) > _BEND + 2 * uncertainty[used]).any():
         return "not straight"
-    return f"slope {estimate_text(slope, fit.high.item() - slope)}"
+    return f"slope {estimate_text(slope, fit.high.item() - slope)}{unit}"
 
 
 def _positive(values: Array) -> Array:

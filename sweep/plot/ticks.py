@@ -63,6 +63,8 @@ class Placement:
         if self.log:
             ax.set(**{f"{side}scale": "log"})
             axis.set_minor_locator(NullLocator())
+        if len(self.values) == 1:
+            ax.set(**{f"{side}lim": self.edges})
         if not labelled:
             axis.set_visible(False)  # ticks take most of the time that a panel needs
             return
@@ -99,9 +101,11 @@ class Placement:
 
 def _suits_log(axis_name: str, values: Array) -> bool:
     positive = values[(values > 0) & np.isfinite(values)]
+    if axis_name in ("n", "ridge"):
+        return True
     if len(positive) < 2 or (values < 0).any():
         return False
-    if axis_name in ("n", "ridge") or positive[-1] >= 100 * positive[0]:
+    if positive[-1] >= 100 * positive[0]:
         return True
     gaps, log_gaps = np.diff(positive), np.diff(np.log(positive))
     return bool(values[0] > 0 and log_gaps.max() / log_gaps.min() < gaps.max() / gaps.min())

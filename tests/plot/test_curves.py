@@ -75,6 +75,7 @@ def test_an_exponential_bias_is_drawn_against_n():
     (ax,) = learning_curves(ds).axes
     assert ax.get_xscale() == "linear" and "decay = exponential" in ax.get_title()
     slopes = np.diff(np.log(heights(guides(ax, "Table 1, Θ")[0]))) / 4
+    assert legend_texts(ax)[0].endswith("per $n$")
     assert_allclose(slopes, -0.25 * 1.5)  # −b · s
 
 

@@ -32,6 +32,13 @@ def test_exponents_have_the_fits_intervals_and_no_line_to_infinity(result):
     assert ax.get_ylabel() == "exponent of the mean bias"
 
 
+def test_no_line_joins_a_ridge_to_none(planted):
+    ds = planted.rename(kind="ridge").assign_coords(ridge=[0, 0.01])
+    (ax,) = exponents(ds, "ridge", "error").axes
+    assert np.isnan(ax.containers[0][0].get_xdata()[1]) and ax.get_xscale() == "log"
+    assert sorted(tick_labels(ax.xaxis)) == ["0", "0.01"]
+
+
 def test_a_difference_has_the_interval_of_paired_seeds(result):
     ds = result.sel(features="gaussian", a=1, b=[2, np.inf])
     (ax,) = exponents(ds, "r", hue="b", minus=2).axes

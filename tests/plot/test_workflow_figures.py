@@ -88,6 +88,7 @@ def test_figures_start_from_the_runs_own_options():
     fits = sweep.fit(ds, **options).sel(features="gaussian", b=1, r=1)
     assert_allclose(error_bars(ax)[0], fits.risk_exponent)
     assert guides(ax, "mine, Θ") and ax.get_ylabel() == "exponent of the median risk"
+    assert r"$\sigma^2$ = 0.5" in ax.get_title()
 
 
 def test_a_figure_is_saved_where_asked_and_fitted_once(result, monkeypatch):
