@@ -42,8 +42,11 @@ def theories_of(
     for name in kinds:
         theory = known.get(name, Theory())
         if over != "n":  # the prediction holds along any axis; exponents are about n
-            valid = theory.valid.all(over) if over in theory.valid.dims else theory.valid
-            theory = Theory(predicted=theory.predicted, valid=valid, sampled=theory.sampled)
+            valid, sampled = (
+                flag.all(over) if over in flag.dims else flag
+                for flag in (theory.valid, theory.sampled)
+            )
+            theory = Theory(predicted=theory.predicted, valid=valid, sampled=sampled)
         theories[name] = claimed(name, theory)
     if options.noise is not None:
         level, exponential = noise_levels(options.noise), kinds["bias"] and over == "n"
