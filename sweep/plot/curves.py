@@ -20,7 +20,7 @@ from sweep.plot.canvas import canvas, legend_below
 from sweep.plot.labels import plain, title, words
 from sweep.plot.prepare import Request, Slice, parts_of, resolved, slice_of
 from sweep.plot.slices import each, is_numeric
-from sweep.plot.styles import guide_entries, hues, note_entry
+from sweep.plot.styles import EQUIVALENT, guide_entries, hues, note_entry
 from sweep.plot.summary import Curve, curve_of, is_exponential, with_fit
 from sweep.plot.ticks import Placement, log_y
 
@@ -183,7 +183,10 @@ def draw_curves(curves: Curves, ax: Axes | None) -> Figure:
         for guide, y in line.curve.guides.items()
     ]
     for guide_line in guides:
-        axes.add_artist(guide_line)  # unlike `add_line`, so that a loose bound stretches no axis
+        # Only `add_line` stretches the axes, which a loose bound must not do.
+        add = axes.add_line if guide_line.get_label() == EQUIVALENT.text else axes.add_artist
+        add(guide_line)
+    axes.autoscale_view()
     entries |= guide_entries(guides)
     if any((line.curve.partial & (line.curve.centre > 0)).any() for line in curves.lines):
         entries[_PARTIAL] = Line2D([], [], color="0.3", marker="o", fillstyle="none", linestyle="")

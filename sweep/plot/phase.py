@@ -288,6 +288,7 @@ def _colour_bars(
             location="bottom" if len(columns) > 1 else "right",
             label="difference of exponents" if sharing[0].minus else label,
             ticks=scale.ticks,
+            shrink=0.92 if len(columns) > 1 else 1.0,  # keeps neighbours apart
             extend=_ARROWS[clipped],
             aspect=18 * (len(places) if len(columns) > 1 else len(axes)),
             pad=0.02 if figure.get_layout_engine() or len(columns) == 1 else 0.15,

@@ -95,7 +95,8 @@ def draw_ridges(lines: xr.Dataset, best: xr.Dataset, ax: Axes | None) -> Figure:
         at = np.searchsorted(place.values, line.penalty.values)
         (entries[text],) = axes.plot(*place.points(line.risk.values, at), ".-", color=colour, ms=3)
     at = np.searchsorted(place.values, best_penalty)
-    (entries["best ridge"],) = axes.plot(*place.points(best_risk, at), "ko-", ms=4, linewidth=0.8)
+    style = "ko-" if "n" in best.dims else "ko"
+    (entries["best ridge"],) = axes.plot(*place.points(best_risk, at), style, ms=4, linewidth=0.8)
     entries |= {text: note_entry() for text in _remarks(best)}
 
     place.mark(axes, "x")

@@ -58,6 +58,13 @@ def test_a_users_claims_are_drawn_from_one_point_in_two_styles(result):
     assert "Table 1" not in " ".join(legend_texts(ax))
 
 
+def test_the_equivalent_stays_in_view_and_a_loose_bound_need_not(cell):
+    (ax,) = learning_curves(cell.assign(bias=100 * cell.bias), claims={"bias": 9}).axes
+    low, high = ax.get_ylim()
+    assert low < heights(guides(ax, EQUIVALENT)[0]).min()
+    assert high < heights(guides(ax, "claim, Θ")[0]).max()
+
+
 def test_the_equivalent_is_not_drawn_where_it_does_not_hold(result):
     (ax,) = learning_curves(result, "variance", features="sine", b=np.inf).axes
     assert not guides(ax, EQUIVALENT)
