@@ -1,8 +1,7 @@
 """`sweep.risk`: the solver for arrays."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sweep.cells import DEFAULT_BUDGET, Array, Cells, Risk, log
 from sweep.inputs import positive_modes, real_array, same_modes
@@ -14,28 +13,52 @@ from sweep.solver.problem import Problems
 
 
 def risk(
-    design: Any,
-    eigenvalues: Any,
-    target: Any,
-    ridge: Any,
+    design: ArrayLike,
+    eigenvalues: ArrayLike,
+    target: ArrayLike,
+    ridge: ArrayLike,
     *,
     precision_budget: float = DEFAULT_BUDGET,
 ) -> Risk:
-    """Exact bias and variance of ridge regression on one sample (Definition 2.1), to six digits or else NaN.
+    """The exact bias and variance of ridge regression on one sample (Definition 2.1).
 
-    design: whitened features Z, (n, p). eigenvalues: (p,), in any order, zeros allowed.
-    target: θ, with f = Σ θ_k √λ_k z_k; (p,), or (R, p) for several.
-    ridge: λ in (K + nλI)α = y, zero for the minimum-norm interpolant; a number, or (B,) for several.
+    Each value has six digits, or is NaN with a status that says why.
 
-    The bias has shape (B, R) and the variance (B,), less the axes that were not given.
+    Parameters
+    ----------
+    design : (n, p) array_like
+        Whitened features Z. The floats count as exact: a matrix that is singular only up to
+        rounding has full rank.
+    eigenvalues : (p,) array_like
+        In any order; zeros are allowed.
+    target : (p,) or (R, p) array_like
+        θ, with f = Σ θ_k √λ_k z_k.
+    ridge : float or (B,) array_like
+        λ in (K + nλI)α = y; zero for the minimum-norm interpolant.
+    precision_budget : float, default 1e11
+        The most n² · max(n, p) · bits that one attempt in ball arithmetic may take.
+
+    Returns
+    -------
+    Risk
+        The bias, (B, R), and the variance, (B,), less the axes that were not given.
+
+    Examples
+    --------
+    One sample sees the first of two modes, and misses the second.
+
+    >>> import sweep
+    >>> found = sweep.risk([[1, 0]], eigenvalues=[1, 0.25], target=[1, 1], ridge=[0, 1])
+    >>> found.bias.round(6).tolist(), found.variance.round(6).tolist()
+    ([0.25, 0.5], [1.0, 0.25])
     """
-    design = real_array("design", design, ndim=2)
-    eigenvalues = real_array("eigenvalues", eigenvalues, ndim=1, signed=False)
-    target, ridge = real_array("target", target), real_array("ridge", ridge, signed=False)
-    same_modes(design=design, eigenvalues=eigenvalues, target=target)
-    targets, log_ridges = target.reshape(-1, len(eigenvalues)), log(ridge.ravel())
-    cells = solve_arrays(Design.exact(design), eigenvalues, targets, log_ridges, precision_budget)
-    return Risk.of(*cells, ridge.shape, target.shape[:-1])
+    z = real_array("design", design, ndim=2)
+    spectrum = real_array("eigenvalues", eigenvalues, ndim=1, signed=False)
+    theta, ridges = real_array("target", target), real_array("ridge", ridge, signed=False)
+    same_modes(design=z, eigenvalues=spectrum, target=theta)
+    targets, log_ridges = theta.reshape(-1, len(spectrum)), log(ridges.ravel())
+    cells = solve_arrays(Design.exact(z), spectrum, targets, log_ridges, precision_budget)
+    return Risk.of(*cells, ridges.shape, theta.shape[:-1])
 
 
 def solve_arrays(

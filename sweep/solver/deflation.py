@@ -1,6 +1,7 @@
-"""Taking the learned part out of a target, so that its bias can be computed without cancellation."""
+"""Taking the learned part out of a target, so that its bias does not cancel."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.linalg import blas
@@ -15,8 +16,8 @@ from sweep.solver.tails import Moments
 class Deflated:
     """Targets c = ΣWᵀβ + c̃, for A spectra.
 
-    beta, labels = Wc̃ and cross = WΣc̃: (A, R, m). power = ‖c̃‖², and size ≥ power, the square of the terms that c̃ is
-    a difference of: (A, R).
+    beta, labels = Wc̃ and cross = WΣc̃: (A, R, m). power = ‖c̃‖²: (A, R).
+    size: (A, R), the square of the terms that c̃ is a difference of; at least the power.
     """
 
     beta: Array
@@ -25,13 +26,14 @@ class Deflated:
     power: Array
     size: Array
 
+    def __getitem__(self, i: int) -> Self:
+        return type(self)(self.beta[i], self.labels[i], self.cross[i], self.power[i], self.size[i])
+
     def add_tail(self, i: int, tail: Moments, unit: float, scale: Array) -> None:
-        """Add the modes past the triangle to spectrum i. Their λ are in units of `unit`, their c of `scale` (R,)."""
+        """Add spectrum i's modes past the triangle, with λ times `unit` and c times `scale`."""
         beta, power = self.beta[i], scale**2 * tail.power
-        cross, second = (
-            unit * scale[:, None] * tail.cross,
-            symmetric_times(tail.second, beta, unit**2),
-        )
+        cross = unit * scale[:, None] * tail.cross
+        second = symmetric_times(tail.second, beta, unit**2)
         self.labels[i] += scale[:, None] * tail.labels - symmetric_times(tail.gram, beta, unit)
         self.cross[i] += cross - second
         self.power[i] += power + dot(beta, second - 2 * cross)
@@ -41,24 +43,26 @@ class Deflated:
 def deflate(sample: Sample, c: Array, eigenvalues: Array, ridge: Array) -> Deflated:
     """Split each target so that its first h modes vanish from c̃. Counts the triangle's modes only.
 
-    c: (A, R, m). eigenvalues: (A, m + 1), the last being the tail's first. ridge: (A,), the weakest.
+    c: (A, R, m). eigenvalues: (A, m + 1), the last being the tail's first.
+    ridge: (A,), the weakest.
 
-    The error c − ΣWᵀA⁻¹Wc cancels in every mode that is learned. Moving those into β, by a triangular solve, removes
-    the cancellation. β grows as W[:h, :h] becomes ill-conditioned, so h minimises the size of what is left.
+    The error c − ΣWᵀA⁻¹Wc cancels in every mode that is learned. Moving those into β, by a
+    triangular solve, removes the cancellation. β grows as W[:h, :h] becomes ill-conditioned, so h
+    minimises the size of what is left, n (λ_{h+1} + λ)² ‖β_{≤h}‖² + ‖c_{>h}‖².
     """
     m, triangle, head = sample.m, sample.triangle, eigenvalues[:, None, :-1]
-    beta = blas.dtrsm(
-        1.0, triangle, (c / head).reshape(-1, m).T, lower=True, overwrite_b=True
-    ).T.reshape(c.shape)
-    sizes, left = np.zeros((2, *c.shape[:2], m + 1))
-    np.cumsum(beta**2, axis=2, out=sizes[..., 1:])
+    columns = (c / head).reshape(-1, m).T
+    beta = blas.dtrsm(1.0, triangle, columns, lower=True, overwrite_b=True).T.reshape(c.shape)
+
+    taken, left = np.zeros((2, *c.shape[:2], m + 1))
+    np.cumsum(beta**2, axis=2, out=taken[..., 1:])
     np.cumsum(c[..., ::-1] ** 2, axis=2, out=left[..., -2::-1])
-    sizes = np.fmin(
-        sizes * (sample.n * (eigenvalues + ridge[:, None]) ** 2)[:, None] + left, np.inf
-    )
+    weights = sample.n * (eigenvalues + ridge[:, None]) ** 2
+    sizes = np.fmin(taken * weights[:, None] + left, np.inf)  # NaN counts as too large
     moved = np.arange(m) < sizes.argmin(axis=2)[..., None]
+
     beta = np.where(moved, beta, 0.0)
-    c = np.where(moved, 0.0, c - head * triangle_times(triangle, beta))
-    labels, cross = triangle_times(triangle, np.stack([c, c * head]), transposed=True)
-    power = dot(c, c)
+    rest = np.where(moved, 0.0, c - head * triangle_times(triangle, beta))
+    labels, cross = triangle_times(triangle, np.stack([rest, rest * head]), transposed=True)
+    power = dot(rest, rest)
     return Deflated(beta, labels, cross, power, sizes.min(axis=2) + power)

@@ -30,12 +30,12 @@ def solve(
     in_balls: builds the problem of the i-th spectrum, once for each version of the design.
     budget: the most n²p · bits that one attempt in balls may take.
     """
-    sample = Sample(design.values, design.rounding)
     result = Estimate.unknown(*problems.log_ridges.shape, len(problems.signs) + 1)
     zero = np.flatnonzero((problems.log_targets == -np.inf).all(axis=1))
     result.logs[..., zero], result.errors[..., zero] = -np.inf, 0.0
     # Overflow and NaN in a route end up as an infinite error estimate.
     with np.errstate(all="ignore"):
+        sample = Sample(design.values, design.rounding)
         for batch, moments in _batches(sample, problems, remainder):
             _graded(result, sample, moments, problems, batch)
             del moments  # before the next ones are made

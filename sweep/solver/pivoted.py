@@ -1,67 +1,82 @@
 """The careful float64 route. It forms no Gram of the design, and takes a spectrum of any range."""
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from sweep.cells import EPS, Array
+from sweep.solver.design import NUDGE
 from sweep.solver.estimate import FIRST_ORDER, Estimate
 from sweep.solver.problem import Problems, finite_or_zero
 from sweep.solver.products import dot, times
 from sweep.solver.sample import Sample
 
-_NUDGE = 16 * EPS
+_SMALLEST = 1e-290  # a sum of squares below this may have lost terms to underflow
+
+
+@dataclass(frozen=True)
+class _Interpolation:
+    """The w with Zw = Zc and least Σ w_k²/λ_k, on q columns of which the first m are a basis.
+
+    design: (m, q). log_weights: (q,), log λ. log_c, signs: (R, q), of c.
+    real: (q,), the columns that are features, and so count in the risk.
+    """
+
+    design: Array
+    log_weights: Array
+    log_c: Array
+    signs: Array
+    real: Array
+
+    def nudged(self, rng: np.random.Generator, rounding: float) -> Self:
+        """With every input moved at random, by more than its rounding."""
+
+        def moved(logs: Array) -> Array:
+            size = NUDGE * EPS * (1 + np.abs(finite_or_zero(logs)))
+            return logs + size * rng.uniform(-1, 1, logs.shape)
+
+        typical = np.hypot.reduce(self.design, axis=0) / np.sqrt(len(self.design))
+        steps = rng.uniform(-2, 2, self.design.shape[::-1]).T
+        design = self.design + NUDGE * rounding * typical * self.real * steps
+        log_weights, log_c = moved(self.log_weights), moved(self.log_c)
+        return replace(self, design=design, log_weights=log_weights, log_c=log_c)
 
 
 def pivoted(sample: Sample, problems: Problems, spectrum: int, ridge: int) -> Estimate:
-    """Bias and variance for one ridge. The error is how far two nudges of the inputs, above roundoff, move them.
-
-    The ridge enters as m more features, the columns of I, with eigenvalue nλ and no target.
-    """
-    log_ridge = problems.log_ridges[spectrum, ridge]
-    extra = sample.m if log_ridge > -np.inf else 0
-    design = np.asfortranarray(np.hstack([sample.triangle.T, sample.tail, np.eye(sample.m, extra)]))
-    log_weights = np.append(
-        problems.log_eigenvalues[spectrum], np.full(extra, log_ridge + np.log(sample.n))
-    )
-    log_c = np.pad(
-        problems.log_coefficients(spectrum), [(0, 0), (0, extra)], constant_values=-np.inf
-    )
-    signs = np.pad(problems.signs, [(0, 0), (0, extra)])
-    order = _pivots(design, log_weights)
-    design, log_weights, log_c, signs = (
-        design[:, order],
-        log_weights[order],
-        log_c[:, order],
-        signs[:, order],
-    )
-    real = order < sample.p
-
-    log_bias, log_variance = _interpolant(design, log_weights, log_c, signs, real)
-    bias_error, variance_error = np.zeros_like(log_bias), np.zeros_like(log_variance)
-    rng = np.random.default_rng(0)
-    spread = np.sqrt(np.mean(design**2, axis=0)) * real * (sample.rounding / EPS)
-
-    def nudge(logs: Array) -> Array:
-        return logs + _NUDGE * (1 + np.abs(finite_or_zero(logs))) * rng.uniform(-1, 1, logs.shape)
-
-    for _ in range(2):
-        nudged = design + _NUDGE * spread * rng.uniform(-2, 2, design.shape[::-1]).T
-        other_bias, other_variance = _interpolant(
-            nudged, nudge(log_weights), nudge(log_c), signs, real
-        )
-        bias_error = np.maximum(bias_error, np.abs(other_bias - log_bias))
-        variance_error = np.maximum(variance_error, np.abs(other_variance - log_variance))
-    if design.shape[1] == sample.m:
-        bias_error[:] = 0.0
+    """Bias and variance, (R + 1,), for one ridge. The error is how far two nudges move them."""
+    problem, rng = _as_interpolation(sample, problems, spectrum, ridge), np.random.default_rng(0)
+    versions = [problem, problem.nudged(rng, sample.rounding), problem.nudged(rng, sample.rounding)]
+    answers = [_log_risk(version) for version in versions]
+    estimate = Estimate.agreed([Estimate(logs, np.zeros_like(logs)) for logs in answers])
     # Rounding gives a singular design a false rank, and with it a bias that nudges need not move.
-    bias_error = np.where(variance_error < FIRST_ORDER, bias_error, np.inf)
-    return Estimate(np.append(log_bias, log_variance), np.append(bias_error, variance_error))
+    if not estimate.errors[-1] < FIRST_ORDER:
+        estimate.errors[:] = np.inf
+    return estimate
+
+
+def _as_interpolation(
+    sample: Sample, problems: Problems, spectrum: int, ridge: int
+) -> _Interpolation:
+    """The ridge enters as m more features, the columns of I, with eigenvalue nλ and no target."""
+    log_shift = problems.log_ridges[spectrum, ridge] + np.log(sample.n)
+    extra = sample.m if log_shift > -np.inf else 0
+    design = np.asfortranarray(np.hstack([sample.triangle.T, sample.tail, np.eye(sample.m, extra)]))
+    log_weights = np.append(problems.log_eigenvalues[spectrum], np.full(extra, log_shift))
+    padding = [(0, 0), (0, extra)]
+    log_c = np.pad(problems.log_coefficients(spectrum), padding, constant_values=-np.inf)
+    signs = np.pad(problems.signs, padding)
+    order = _pivots(design, log_weights)
+    return _Interpolation(
+        design[:, order], log_weights[order], log_c[:, order], signs[:, order], order < sample.p
+    )
 
 
 def _pivots(design: Array, log_weights: Array) -> Array:
-    """An order of the columns whose first m, weighted, span the others with moderate coefficients."""
+    """An order of the columns whose first m, weighted, span the others with small coefficients."""
     depth = log_weights.max() - log_weights
-    depth *= min(1.0, 1000 / (1 + np.sort(depth)[len(design) - 1]))
+    depth *= min(1.0, 1000 / (1 + np.sort(depth)[len(design) - 1]))  # so that e^(−depth/2) fits
     swaps = lapack.dgetrf((design * np.exp(-np.minimum(depth, 1200) / 2)).T, overwrite_a=True)[1]
     order = np.arange(design.shape[1])
     for i, j in enumerate(swaps):
@@ -69,38 +84,42 @@ def _pivots(design: Array, log_weights: Array) -> Array:
     return order
 
 
-def _interpolant(
-    design: Array, log_weights: Array, log_c: Array, signs: Array, real: Array
-) -> tuple[Array, Array]:
-    """log bias (1, R) and log variance (1,) of the w with Zw = y and least Σ w_k²/λ_k, counted on `real` columns.
+def _log_risk(problem: _Interpolation) -> Array:
+    """The logarithm of each bias and of the variance; NaN where float64 cannot hold the terms.
 
-    Write Z = Z₁[I F] and E = Λ₂FᵀΛ₁⁻¹. Then w₁ = (I + FE)⁻¹Z₁⁻¹y and w₂ = Ew₁. The error u = c − w is
-    u₁ = −(I + FE)⁻¹Ft and u₂ = t + Eu₁ with t = c₂ − Ec₁. Only ratios of eigenvalues appear, and nothing cancels.
+    Write Z = Z₁[I F] and E = Λ₂FᵀΛ₁⁻¹. Then w₁ = (I + FE)⁻¹Z₁⁻¹y and w₂ = Ew₁. The error u = c − w
+    is u₁ = −(I + FE)⁻¹Ft and u₂ = t + Eu₁, with t = c₂ − Ec₁. Only ratios of eigenvalues appear.
     """
-    m = len(design)
-    factors, swaps, _ = lapack.dgetrf(design[:, :m])
-    inverse = lapack.dgetrs(factors, swaps, np.eye(m, order="F"), overwrite_b=True)[0]
+    design, log_weights, real = problem.design, problem.log_weights, problem.real
+    m, identity = len(design), np.eye(len(design), order="F")
+    basis = lapack.dgetrf(design[:, :m])[:2]
+    inverse = lapack.dgetrs(*basis, identity)[0]
     if design.shape[1] == m:
-        return np.full((1, len(log_c)), -np.inf), np.log([np.sum(inverse**2)])
-    f = lapack.dgetrs(factors, swaps, design[:, m:])[0]
+        return np.append(np.full(len(problem.log_c), -np.inf), _log(np.sum(inverse**2)))
+    f = lapack.dgetrs(*basis, design[:, m:])[0]
     e = (f * np.exp(log_weights[m:, None] - log_weights[:m]).T).T
-    factors, swaps, _ = lapack.dgetrf(
-        blas.dgemm(1.0, f, e.T, 1.0, np.eye(m, order="F"), trans_b=True)
-    )
-    hat = lapack.dgetrs(factors, swaps, inverse, overwrite_b=True)[0]
-    rest = times(hat, e[real[m:]], transposed=True) if real[m:].any() else 0.0
-    variance = np.sum(hat[real[:m]] ** 2) + np.sum(rest**2)
+    coupling = lapack.dgetrf(blas.dgemm(1.0, f, e.T, 1.0, identity, trans_b=True))[:2]
+    hat = lapack.dgetrs(*coupling, inverse, overwrite_b=True)[0]
+    variance = np.sum(hat[real[:m]] ** 2)
+    if real[m:].any():
+        variance += np.sum(times(hat, e[real[m:]], transposed=True) ** 2)
 
+    t, log_scale = _unexplained(problem, f)
+    head = -lapack.dgetrs(*coupling, times(f, t).T)[0].T
+    u = np.hstack([head, t + times(e.T, head, transposed=True)])[:, real]
+    return np.append(_log(dot(u, u)) + 2 * log_scale, _log(variance))
+
+
+def _unexplained(problem: _Interpolation, f: Array) -> tuple[Array, Array]:
+    """t = c₂ − Λ₂FᵀΛ₁⁻¹c₁ for each target, in a unit of its own, and that unit's logarithm."""
+    m, log_weights, log_c, signs = len(f), problem.log_weights, problem.log_c, problem.signs
     log_top = log_weights[m:].max()
     log_ratio = log_c[:, :m] - log_weights[:m] + log_top
-    log_scale = finite_or_zero(np.maximum(log_ratio.max(axis=1), log_c[:, m:].max(axis=1)))[:, None]
-    carried = times(f, signs[:, :m] * np.exp(log_ratio - log_scale), transposed=True)
-    t = (
-        signs[:, m:] * np.exp(log_c[:, m:] - log_scale)
-        - np.exp(log_weights[m:] - log_top) * carried
-    )
-    u = -lapack.dgetrs(factors, swaps, times(f, t).T)[0].T
-    u = np.hstack([u, t + times(e.T, u, transposed=True)])[:, real]
-    results = np.append(dot(u, u), variance)
-    logs = np.where(results > 1e-290, np.log(results), np.nan)
-    return (logs[:-1] + 2 * log_scale[:, 0])[None], logs[-1:]
+    log_scale = finite_or_zero(np.maximum(log_ratio.max(axis=1), log_c[:, m:].max(axis=1)))
+    carried = times(f, signs[:, :m] * np.exp(log_ratio - log_scale[:, None]), transposed=True)
+    own = signs[:, m:] * np.exp(log_c[:, m:] - log_scale[:, None])
+    return own - np.exp(log_weights[m:] - log_top) * carried, log_scale
+
+
+def _log(squares: Array) -> Array:
+    return np.where((squares > _SMALLEST) & (squares < np.inf), np.log(squares), np.nan)

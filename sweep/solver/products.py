@@ -1,17 +1,19 @@
 """Matrix products on stacks of row vectors.
 
-All go through SciPy's BLAS, as the factorisations do: NumPy ships a second copy, whose idle threads spin against
-the first. A C-ordered stack (..., m) is a Fortran matrix with one vector a column, so nothing is copied.
+All go through SciPy's BLAS, as the factorisations do: NumPy ships a second copy, whose idle threads
+spin against the first. A C-ordered stack (..., m) is a Fortran matrix with one vector a column, so
+nothing is copied.
 """
 
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from sweep.cells import Array
 
 PROBES = 3
+_LONGEST = 2**31 - 1  # SciPy's BLAS and LAPACK count a vector's entries in 32 bits
 
 
 def _columns(vectors: Array) -> Array:
@@ -20,16 +22,14 @@ def _columns(vectors: Array) -> Array:
 
 def times(matrix: Array, vectors: Array, *, transposed: bool = False) -> Array:
     """A v, or Aᵀ v, for each v. A is Fortran-ordered."""
-    return blas.dgemm(1.0, matrix, _columns(vectors), trans_a=transposed).T.reshape(
-        *vectors.shape[:-1], -1
-    )
+    product = blas.dgemm(1.0, matrix, _columns(vectors), trans_a=transposed)
+    return product.T.reshape(*vectors.shape[:-1], -1)
 
 
 def triangle_times(lower: Array, vectors: Array, *, transposed: bool = False) -> Array:
     """L v, or Lᵀ v, for each v."""
-    return blas.dtrmm(1.0, lower, _columns(vectors), lower=True, trans_a=transposed).T.reshape(
-        vectors.shape
-    )
+    product = blas.dtrmm(1.0, lower, _columns(vectors), lower=True, trans_a=transposed)
+    return product.T.reshape(vectors.shape)
 
 
 def symmetric_times(lower: Array, vectors: Array, factor: float = 1.0) -> Array:
@@ -40,6 +40,23 @@ def symmetric_times(lower: Array, vectors: Array, factor: float = 1.0) -> Array:
 def dot(left: Array, right: Array) -> Array:
     """Inner products along the last axis."""
     return np.vecdot(left, right)
+
+
+def add_multiple(total: Array, factor: float, part: Array) -> None:
+    """total += factor · part, with no temporary copy. Both are Fortran-ordered."""
+    into, source = total.T.ravel(), part.T.ravel()
+    for start in range(0, len(into), _LONGEST):
+        piece = slice(start, start + _LONGEST)
+        blas.daxpy(source[piece], into[piece], a=factor)
+
+
+def unpack(packed: Array, m: int) -> Array:
+    """The lower triangle (m, m), Fortran-ordered, whose columns follow each other in `packed`."""
+    if m * (m + 1) <= _LONGEST:
+        return lapack.dtpttr(m, packed, uplo="L")[0]
+    lower = np.zeros((m, m), order="F")
+    lower.T[~np.tri(m, k=-1, dtype=bool)] = packed
+    return lower
 
 
 def halve_diagonal(lower: Array) -> Array:

@@ -11,11 +11,13 @@ COLUMNS = 2048  # per BLAS call: bounds the temporary copy, and the time for whi
 class Sample:
     """A design Z = QW, with W upper trapezoidal.
 
-    Rotating the samples changes neither bias nor variance, and row i of W meets only the eigenvalues from the i-th
-    on. Products of W are therefore graded, and keep their small entries to full relative accuracy.
+    Rotating the samples changes neither bias nor variance, and row i of W meets only the
+    eigenvalues from the i-th on. Products of W are therefore graded, and keep their small entries
+    to full relative accuracy. The design is overwritten.
 
-    triangle: the first m = min(n, p) columns of W, transposed. tail: the other columns. rotation: Q, if p > n.
-    All three are Fortran-ordered. norms: the squared lengths of the first m columns. The design is overwritten.
+    triangle: the first m = min(n, p) columns of W, transposed. tail: the other columns.
+    rotation: Q, if p > n. All three are Fortran-ordered.
+    norms: the squared lengths of the first m columns. rounding: the relative error of Z.
     """
 
     def __init__(self, design: Array, rounding: float) -> None:

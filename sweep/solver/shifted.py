@@ -1,6 +1,7 @@
-"""Two ways to work with A = K + μI for several shifts μ. Both give NaN where A is not numerically positive.
+"""Two ways to work with A = K + μI for shifts μ. Both give NaN where A is not numerically positive.
 
-Each solves in a basis of its own: `rotate` takes stacks of vectors (C, m) there, and `restore` brings stacks back.
+Each solves in a basis of its own: `rotate` takes stacks of vectors (C, m) there, and `restore`
+brings stacks back.
 """
 
 import numpy as np
@@ -16,6 +17,8 @@ from sweep.solver.products import (
     triangle_times,
 )
 from sweep.solver.trace import inverse_norms
+
+_IN_PLACE = 1  # LAPACK's overwrite flags, by position because keywords are slow in a tight loop
 
 
 class Cholesky:
@@ -44,18 +47,17 @@ class Cholesky:
         solved = self.solve(vectors)
         return dot(solved, solved)
 
-    def weigh(self, second: Array, solved: Array) -> tuple[Array, Array]:
-        """Tr(A⁻²M), and xᵀMx for each solution x. Uses up the factor and `second`, M's lower triangle."""
+    def trace_and_forms(self, second: Array, solved: Array) -> tuple[Array, Array]:
+        """Tr(A⁻²M), and xᵀMx for each solution x. Uses up the factor and M's lower triangle."""
         half = halve_diagonal(second)  # both have zeros above the diagonal
         inverse = lapack.dlauum(_invert(self.factor), lower=True, overwrite_c=True)[0]
         square = blas.dsyrk(1.0, halve_diagonal(inverse + inverse.T).T, lower=True)
-        return 2 * dot(square.T, half.T).sum(keepdims=True), 2 * dot(
-            solved, triangle_times(half, solved)
-        )
+        trace = 2 * dot(square.T, half.T).sum(keepdims=True)
+        return trace, 2 * dot(solved, triangle_times(half, solved))
 
 
 def _invert(lower: Array) -> Array:
-    """Invert a triangle in place. At a few hundred rows, halving it first makes `dtrtri` nearly twice as fast."""
+    """Invert a triangle in place. At a few hundred rows, doing so by halves is twice as fast."""
     if not 64 < len(lower) < 600:
         return lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
     half = len(lower) // 2
@@ -69,27 +71,27 @@ def _invert(lower: Array) -> Array:
 class Tridiagonal:
     """Many shifts, by K = QTQᵀ and T + μI = LDLᵀ.
 
-    Reducing the lower triangle, with the largest entries top left, keeps a graded K graded. An eigendecomposition
-    would not.
+    Reducing the lower triangle, with the largest entries top left, keeps a graded K graded. An
+    eigendecomposition would not.
     """
 
     def __init__(self, gram: Array, shifts: Array) -> None:
         m = len(gram)
-        # The reflectors start one row down, so read one column earlier they are those of a QR, the first being I.
+        # The reflectors start one row down. Read one column earlier, they are those of a QR whose
+        # first reflector is I.
         work = np.empty((m, m + 1), order="F")
         work[:, 0], work[:, 1:] = 0.0, gram
         _, diagonal, off_diagonal, tau, _ = lapack.dsytrd(
             work[:, 1:], lower=True, lwork=16 * m, overwrite_a=True
         )
-        self.basis = lapack.dorgqr(
-            work[:, :-1], np.append(0.0, tau), lwork=64 * m, overwrite_a=True
-        )[0]
+        tau = np.append(0.0, tau)
+        self.basis = lapack.dorgqr(work[:, :-1], tau, lwork=64 * m, overwrite_a=True)[0]
         self.shifts = shifts
         self.pivots, self.multipliers = diagonal + shifts[:, None], np.zeros((len(shifts), m))
         self.multipliers[:, :-1] = off_diagonal
-        self.failed = np.array(
-            [lapack.dpttrf(d, e[:-1], 1, 1)[2] != 0 for d, e in zip(self.pivots, self.multipliers)]
-        )
+        self.failed = np.zeros(len(shifts), dtype=bool)
+        for j, (pivots, multipliers) in enumerate(zip(self.pivots, self.multipliers)):
+            self.failed[j] = lapack.dpttrf(pivots, multipliers[:-1], _IN_PLACE, _IN_PLACE)[2]
         self.pivots[self.failed], self.multipliers[self.failed] = 1.0, 0.0
 
     def rotate(self, vectors: Array) -> Array:
@@ -103,15 +105,14 @@ class Tridiagonal:
     ) -> Array:
         """A⁻¹(constant − μ · slope); shape (B, C, m)."""
         mu = self.shifts[shifts, None, None]
-        solved = (
-            np.repeat(constant[None], len(mu), axis=0)
-            if slope is None
-            else np.subtract(constant, mu * slope, order="C")
-        )
+        if slope is None:
+            solved = np.repeat(constant[None], len(mu), axis=0)
+        else:
+            solved = np.subtract(constant, mu * slope, order="C")
         for pivots, multipliers, right in zip(
             self.pivots[shifts], self.multipliers[shifts], solved
         ):
-            lapack.dpttrs(pivots, multipliers[:-1], right.T, 1)
+            lapack.dpttrs(pivots, multipliers[:-1], right.T, _IN_PLACE)
         solved[self.failed[shifts]] = np.nan
         return solved
 
@@ -120,8 +121,8 @@ class Tridiagonal:
         each = (self.solve(vectors, shifts=slice(j, j + 1))[0] for j in range(len(self.shifts)))
         return np.array([dot(solved, solved) for solved in each])
 
-    def weigh(self, second: Array, solved: Array) -> tuple[Array, Array]:
-        """Tr(A⁻²M), and xᵀMx for each solution x, through M = LLᵀ. Uses up `second`, M's lower triangle."""
+    def trace_and_forms(self, second: Array, solved: Array) -> tuple[Array, Array]:
+        """Tr(A⁻²M), and xᵀMx for each solution x, through M = LLᵀ. Uses up M's lower triangle."""
         factor, failed = lapack.dpotrf(second, lower=True, clean=False, overwrite_a=True)
         root = blas.dtrmm(1.0, factor, self.basis, lower=True, trans_a=True)
         images = times(root, solved)
@@ -139,12 +140,12 @@ def factorise(gram: Array, shifts: Array) -> Cholesky | Tridiagonal:
 
 
 def groups(shifts: int, size: int, columns: int, *, share_from: int) -> list[slice]:
-    """Which shifts to factorise together: none if they are few, and never more than 256 MB of solutions."""
+    """Which shifts to factorise together: none if they are few, and at most 256 MB of solutions."""
     step = 1 if shifts < share_from or size == 1 else max(1, 2**25 // (size * (columns + 64)))
     return [slice(start, start + step) for start in range(0, shifts, step)]
 
 
 def probe_residual(gram: Array, shifts: Array, solved: Array) -> Array:
-    """Root mean square of ‖g − A x‖ over the probes g, given their solutions x (B, probes, m); shape (B,)."""
+    """Root mean square of ‖g − Ax‖ over the probes g, (B,), given their x (B, probes, m)."""
     residual = symmetric_times(gram, solved) + shifts[:, None, None] * solved - probes(len(gram))
     return np.sqrt(dot(residual, residual).sum(axis=1) / solved.shape[1])

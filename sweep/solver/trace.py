@@ -1,5 +1,7 @@
 """‖T⁻¹Y‖² for tridiagonal matrices T, at the speed of matrix products and without forming T⁻¹Y."""
 
+import math
+
 import numpy as np
 from scipy.linalg import blas
 
@@ -11,16 +13,18 @@ def inverse_norms(pivots: Array, multipliers: Array, y: Array) -> Array:
 
     pivots, multipliers: (B, m), the diagonal of D, and the subdiagonal of L followed by a zero.
 
-    For i ≤ j, T⁻²_ij = Π_{i≤k<j} (−l_k) · (s_j + g_j (τ_j − τ_i)), in the notation of `_generators`. That has rank
-    two above the diagonal, so two blocks of rows meet through just two weighted sums of each.
+    For i ≤ j, T⁻²_ij = Π_{i≤k<j} (−l_k) · (s_j + g_j (τ_j − τ_i)), in the notation of
+    `_generators`. That has rank two above the diagonal, so two blocks of rows meet through just
+    two weighted sums of each.
     """
     count, m = pivots.shape
-    blocks = -(-m // (16 if m < 200 else 32))
-    size = -(-m // blocks)
-    y = np.vstack([y, np.zeros((blocks * size - m, m))]) if blocks * size > m else y
+    blocks = math.ceil(m / (16 if m < 200 else 32))
+    size = math.ceil(m / blocks)
+    if blocks * size > m:
+        y = np.vstack([y, np.zeros((blocks * size - m, m))])
     y = y.reshape(blocks, size, m)
     inner = (y @ y.mT).transpose(1, 2, 0).copy()
-    inner.reshape(size * size, -1)[:: size + 1] *= 0.5
+    inner.reshape(size * size, -1)[:: size + 1] *= 0.5  # the sum is twice that over i ≤ j
     padded = np.zeros((4, count, blocks * size))
     padded[0, :, :m] = -multipliers
     padded[1:, :, :m] = _generators(pivots, multipliers)
@@ -32,17 +36,19 @@ def inverse_norms(pivots: Array, multipliers: Array, y: Array) -> Array:
 
 
 def _sum(y: Array, inner: Array, link: Array, s: Array, g: Array, tau: Array) -> Array:
-    """y: (blocks, size, m). inner: its blocks' Grams, (size, size, blocks). The others: (size, blocks, B)."""
+    """The sum over pairs of rows in different blocks, and over those within one; shape (B,).
+
+    y: (blocks, size, m). inner: its blocks' Grams, (size, size, blocks). link = −l, and the
+    generators: (size, blocks, B). Pairs across blocks factor into a weight with which row i leaves
+    its block, the links through the blocks between, and a weight with which row j is entered.
+    """
     count, reach = link.shape[2], s + g * tau
     chain = _chain(link)
     enter, leave = chain[:, 0], chain[-1] * link[-1]
     weights = np.concatenate([enter * reach, -enter * g, leave, leave * tau], axis=2)
     sums = weights.transpose(1, 2, 0).copy() @ y
-    entering, leaving, through = (
-        sums[:, : 2 * count],
-        sums[:, 2 * count :],
-        np.tile(leave[0], 2)[..., None],
-    )
+    entering, leaving = sums[:, : 2 * count], sums[:, 2 * count :]
+    through = np.tile(leave[0], 2)[..., None]
     for block in range(1, len(y) - 1):
         leaving[block] += through[block] * leaving[block - 1]
     across = np.vecdot(entering[1:], leaving[:-1]).reshape(-1, count).sum(axis=0)
@@ -62,9 +68,10 @@ def _chain(link: Array) -> Array:
 
 
 def _generators(pivots: Array, multipliers: Array) -> tuple[Array, Array, Array]:
-    """s = diag T⁻², g = diag T⁻¹ and τ_j = Σ_{k<j} d′_k/d_k, where ′ is the derivative along T + μI.
+    """s = diag T⁻², g = diag T⁻¹ and τ_j = Σ_{k<j} d′_k/d_k, with ′ the derivative along T + μI.
 
-    Each obeys a recurrence of positive terms. The B matrices form one bidiagonal system, uncoupled by the zeros.
+    Each obeys a recurrence of positive terms. The B matrices form one bidiagonal system, uncoupled
+    by the zeros.
     """
     inverse, band = 1 / pivots.ravel(), np.zeros((2, pivots.size), order="F")
     band[1] = -(multipliers.ravel() ** 2)

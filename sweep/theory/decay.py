@@ -12,7 +12,7 @@ from sweep.cells import Array
 class Decay:
     """λ_k = e^(−critical(a) · u_k), θ_k = e^(−r u_k) and λ = e^(−b u_n).
 
-    The position u_k is log ω_k = log((k − ½)π) under polynomial decay, and k under exponential decay.
+    The position u_k is k under exponential decay, and otherwise log ω_k = log((k − ½)π).
     """
 
     exponential: bool

@@ -4,21 +4,33 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from sweep.cells import Array
 from sweep.theory.decay import POLYNOMIAL, Decay
 
 
 @dataclass(frozen=True)
 class Rates:
-    """Exponents, NaN where the paper gives none, and whether each is claimed as Θ rather than only O."""
+    """The paper's exponents, as NumPy scalars or arrays.
 
-    bias: Any
-    bias_tight: Any
-    variance: Any
-    variance_tight: Any
+    Attributes
+    ----------
+    bias, variance : ndarray
+        The exponent, or NaN where the paper gives none.
+    bias_tight, variance_tight : ndarray
+        Whether it is claimed as Θ, and not only as O.
+    """
+
+    bias: Array
+    bias_tight: Array
+    variance: Array
+    variance_tight: Array
 
 
-def table_1(decay: Decay, independent: Any, a: Any, b: Any, r: Any) -> Rates:
+def table_1(
+    decay: Decay, independent: ArrayLike, a: ArrayLike, b: ArrayLike, r: ArrayLike
+) -> Rates:
     """Rates for independent or generic features; the arguments broadcast, and b = inf is no ridge.
 
     Under exponential decay the bias is e^(exponent · n); every other quantity is n^exponent.
@@ -40,10 +52,10 @@ def table_1(decay: Decay, independent: Any, a: Any, b: Any, r: Any) -> Rates:
 
 
 def prior_bias(a: Any, r: Any) -> Any:
-    """The earlier bound for generic features under a weak ridge (Proposition D.6; Figure 1, right)."""
+    """The earlier bound for generic features and a weak ridge (Proposition D.6; Figure 1)."""
     return 0.0 - np.maximum(np.minimum(2 * (r - a), 2 - a), 0.0)
 
 
 def best_b(a: Any, r: Any) -> Any:
-    """The b that balances bias and variance under polynomial decay. The risk then goes as n^(b/(1 + a) − 1)."""
+    """The b that balances bias and variance under polynomial decay, both at n^(b/(1 + a) − 1)."""
     return (1 + a) / ((1 + a) * np.minimum(POLYNOMIAL.source(a, r), 2) + 1)

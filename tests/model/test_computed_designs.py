@@ -92,8 +92,8 @@ def whole(rng, n, p):
 
 @pytest.mark.parametrize("function", [uniform, repeated, whole])
 def test_a_function_stays_ok_in_balls_where_its_rounding_is_harmless(function, monkeypatch):
-    monkeypatch.setattr("sweep.solver.graded._SAFETY", 1e30)
-    monkeypatch.setattr("sweep.solver.pivoted._NUDGE", 1e-3)
+    monkeypatch.setattr("sweep.solver.graded_errors._SAFETY", 1e30)
+    monkeypatch.setattr("sweep.solver.pivoted.NUDGE", 1e13)
     keys = {"decay": "exponential", "n": 12, "p": 24, "a": 6, "r": 1, "b": "inf", "seeds": 1}
     assert sweep.run(features=function, **keys, precision_budget=0).variance.isnull().all()
     cell = sweep.run(features=function, **keys).squeeze()

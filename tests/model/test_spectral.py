@@ -67,7 +67,7 @@ def lerch(s, t):
 @pytest.mark.parametrize("route", ["floats", "balls"])
 def test_infinite_rank_agrees_with_the_lerch_function(a, r, route, monkeypatch):
     if route == "balls":
-        monkeypatch.setattr("sweep.solver.graded._SAFETY", 1e30)
+        monkeypatch.setattr("sweep.solver.graded_errors._SAFETY", 1e30)
     budget = {"precision_budget": 0} if route == "floats" else {}
     cell = sweep.run(
         features="sine", n=5, a=a, b="inf", r=r, seeds=1, signs="random", **budget

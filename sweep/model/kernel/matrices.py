@@ -13,6 +13,15 @@ from sweep.solver.mean_squares import Matrices
 from sweep.solver.products import dot, times
 
 
+def _distances(x: Array, z: Array) -> Array:
+    """Between the rows of x and of z, in whatever unit they come."""
+    size = max(np.abs(x).max(), np.abs(z).max())
+    if size == 0 or 1e-100 < size < 1e100:
+        return np.sqrt(_squared_distances(x, z))
+    unit = 2.0 ** np.floor(np.log2(size))  # so that squares stay in range, and nothing is rounded
+    return unit * _distances(x / unit, z / unit)
+
+
 def _squared_distances(x: Array, z: Array) -> Array:
     if x.shape[1] <= 16:
         return cdist(x, z, "sqeuclidean")
@@ -38,7 +47,7 @@ def evaluate(
 ) -> Array:
     """The kernel between the rows of x and of z, which all have length one if `unit`."""
     if kernel.radial:
-        distances = _ball_distances(x, z, unit) if exact else np.sqrt(_squared_distances(x, z))
+        distances = _ball_distances(x, z, unit) if exact else _distances(x, z)
         return kernel(distances / bandwidth)
     return kernel(_ball_angles(x, z, unit) if exact else _angles(x, z, unit))
 
@@ -47,7 +56,7 @@ def _angles(x: Array, z: Array, unit: bool) -> Array:
     """arccos(x · z). Between unit vectors that would lose half the digits at 0 and π."""
     if not unit:
         return np.arccos(times(z.T, x, transposed=True))
-    return 2 * np.arctan2(np.sqrt(_squared_distances(x, z)), np.sqrt(_squared_distances(x, -z)))
+    return 2 * np.arctan2(_distances(x, z), _distances(x, -z))
 
 
 def _ball_products(left: Array, right: Array) -> Array:

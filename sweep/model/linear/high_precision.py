@@ -1,10 +1,9 @@
-"""The spectral model in ball arithmetic, with true sines and true power laws."""
+"""The spectral model in ball arithmetic, with true power laws."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from flint import arb, arb_poly, ctx
+from flint import arb, arb_mat, arb_poly, ctx
 
 from sweep.cells import Array
 from sweep.solver import ball, certified
@@ -12,56 +11,63 @@ from sweep.solver.certified import BallProblem
 from sweep.solver.design import Design
 from sweep.theory.decay import POLYNOMIAL, Decay
 
+# The series have poles that cancel at whole exponents. Multiplying a and r by this steps off them.
+_OFF_POLES = 1 + 3 * 2.0**-50
+
 
 def finite_rank(
     decay: Decay, design: Design, signs: Array, a: Array, r: Array, i: int
 ) -> list[BallProblem]:
     """The problem of the i-th value of a, on each version of the design. signs: of θ, (p,)."""
-    position = _position(decay, len(signs))
+    position = _position(decay, np.arange(len(signs)))
     eigenvalues = np.exp(position * -decay.critical(arb(a[i])))
     targets = np.exp(-np.outer(ball.balls(r), position)) * signs
     return [certified.finite_rank(z, eigenvalues, targets) for z in design.in_balls()]
 
 
 def infinite_rank(points: Array, signs: Array, a: Array, r: Array, i: int) -> list[BallProblem]:
-    """The same for p = inf, from the whole series: at this precision nothing needs grading."""
-    # The series have poles that cancel at whole exponents. Moving a and r by 3 · 2⁻⁴⁸ steps off them.
-    nudge = arb(3 * 2.0**-48)
-    decay, x, n = 1 + arb(a[i]) + nudge, ball.balls(points), len(points)
-    rates = ball.balls(r) + (nudge + decay / 2)
-    rows, columns = np.triu_indices(n)
-    beyond = points[rows] > 1 - points[columns]
-    near = np.abs(x[rows] - x[columns])
-    far = np.where(beyond, 2 - x[rows] - x[columns], x[rows] + x[columns])
+    """The same for sines at p = inf, from the whole series: in balls nothing needs grading.
 
-    def gram(s: Any) -> Any:
-        full = np.empty((n, n), dtype=object)
-        cosines = _series(s, odd=False)
-        full[rows, columns] = full[columns, rows] = cosines(near) + np.where(
-            beyond, 1, -1
-        ) * cosines(far)
-        return ball.matrix(full)
-
-    flipped = np.flatnonzero(signs < 0)
-    sines, position = (
-        ball.matrix(ball.sines(points, flipped)),
-        _position(POLYNOMIAL, len(signs))[flipped],
+    λ_k = ω_k^(−decay) and c_k = ±ω_k^(−rate). The modes past the signs given are positive.
+    """
+    decay = 1 + arb(a[i]) * _OFF_POLES
+    rates = ball.balls(r) * _OFF_POLES + np.array(decay / 2)
+    problem = BallProblem(
+        gram=_gram(points, decay),
+        second=_gram(points, 2 * decay),
+        labels=_projections(points, signs, rates),
+        cross=_projections(points, signs, rates + np.array(decay)),
+        power=ball.each(lambda s: s.zeta(0.5) / arb.pi() ** s, 2 * rates),
+        recovered=np.zeros(len(r), dtype=bool),
     )
-
-    def projection(exponents: Array) -> Any:
-        positive = (
-            ball.matrix(np.array([_series(s, odd=True)(x) for s in exponents]).T) * arb(2).sqrt()
-        )
-        return positive - 2 * sines * ball.matrix(np.exp(-np.outer(position, exponents)))
-
-    power = [(2 * s).zeta(0.5) / arb.pi() ** (2 * s) for s in rates]
-    projections = projection(rates), projection(rates + np.array(decay))
-    recovered = np.zeros(len(r), dtype=bool)
-    return [BallProblem(gram(decay), gram(2 * decay), *projections, np.array(power), recovered)]
+    return [problem]
 
 
-def _series(s: Any, *, odd: bool) -> Callable[[Array], Array]:
-    """t ↦ Σ_k ω_k^(−s) cos(ω_k t), or the sines if `odd`, for t in [0, 1]. It is the real or imaginary part of
+def _gram(points: Array, s: arb) -> arb_mat:
+    """Σ_k ω_k^(−s) 2 sin(ω_k x) sin(ω_k x′) = C(x − x′) − C(x + x′), where C(2 − t) = −C(t)."""
+    n, x, cosines = len(points), ball.balls(points), _series(s, odd=False)
+    rows, columns = np.triu_indices(n)
+    beyond, sums = points[rows] > 1 - points[columns], x[rows] + x[columns]
+    near = ball.each(cosines, np.abs(x[rows] - x[columns]))
+    far = ball.each(cosines, np.where(beyond, 2 - sums, sums))
+    gram = np.empty((n, n), dtype=object)
+    gram[rows, columns] = gram[columns, rows] = near + np.where(beyond, 1, -1) * far
+    return ball.matrix(gram)
+
+
+def _projections(points: Array, signs: Array, exponents: Array) -> arb_mat:
+    """Σ_k ±ω_k^(−s) √2 sin(ω_k x), with a row for each point and a column for each exponent."""
+    x, negative = ball.balls(points), np.flatnonzero(signs < 0)
+    whole = np.array([ball.each(_series(s, odd=True), x) for s in exponents])
+    weights = np.exp(-np.outer(_position(POLYNOMIAL, negative), exponents))
+    flipped = ball.matrix(ball.sines(points, negative)) * ball.matrix(weights)
+    return ball.matrix(whole.T) * arb(2).sqrt() - 2 * flipped
+
+
+def _series(s: arb, *, odd: bool) -> Callable[[arb], arb]:
+    """t ↦ Σ_k ω_k^(−s) cos(ω_k t), or the sines if `odd`, for t in [0, 1].
+
+    It is the real or imaginary part of
 
         π^(−s) [Γ(1 − s)(−iπt)^(s−1) + Σ_j ζ(s − j, ½)(iπt)^j/j!],
 
@@ -73,19 +79,17 @@ def _series(s: Any, *, odd: bool) -> Callable[[Array], Array]:
         for j in range(odd, last, 2)
     ]
     regular, omitted = arb_poly(terms), arb(0, 1) * abs(terms[-1]) * 4
-    singular = (1 - s).gamma() / pi * (((1 - s) / 2).sin_pi() if odd else ((s - 1) / 2).cos_pi())
-    power = s - 1
+    phase = ((1 - s) / 2).sin_pi() if odd else ((s - 1) / 2).cos_pi()
+    singular, power = (1 - s).gamma() / pi * phase, s - 1
 
-    def evaluate(t: Any) -> Any:
-        return (
-            regular(t * t) * (t if odd else 1)
-            + omitted
-            + (0 if t.is_zero() else singular * t**power)
-        )
+    def evaluate(t: arb) -> arb:
+        smooth = regular(t * t) * (t if odd else 1) + omitted
+        return smooth if t.is_zero() else smooth + singular * t**power
 
-    return np.frompyfunc(evaluate, 1, 1)
+    return evaluate
 
 
-def _position(decay: Decay, p: int) -> Array:
-    k = ball.balls(np.arange(1, p + 1))
+def _position(decay: Decay, modes: Array) -> Array:
+    """`Decay.position` in balls, for modes counted from 0."""
+    k = ball.balls(modes + 1)
     return k if decay.exponential else np.log((k - 0.5) * np.array(arb.pi()))

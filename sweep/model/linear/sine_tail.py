@@ -1,7 +1,7 @@
 """Sine features at infinite rank: the modes past the P-th, summed as series.
 
-With ω = ω_{P+1}, all that is needed is G_s(t) = Σ_{k>P} (ω_k/ω)^(−s) e^(iω_k t) for t in [0, 1]. Subtracting a partial
-sum from the whole series would cancel. Instead G_s(t) = e^(iωt) F_s(t), where
+With ω = ω_{P+1}, all that is needed is G_s(t) = Σ_{k>P} (ω_k/ω)^(−s) e^(iω_k t) for t in [0, 1].
+Subtracting a partial sum from the whole series would cancel. Instead G_s(t) = e^(iωt) F_s(t), where
 
     F_s(t) = E[1 / (1 − e^(−π(w/ω − it)))],    w ~ Gamma(s),
 
@@ -15,10 +15,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import linalg, sparse
-from scipy.linalg import lapack
 
 from sweep.cells import EPS, Array
-from sweep.solver.products import times
+from sweep.solver.products import times, unpack
 from sweep.solver.tails import Moments
 
 _TERMS, _PANEL = 10, 0.15  # Chebyshev terms, and the width in log t, that give F to roundoff
@@ -32,27 +31,31 @@ def remainder(points: Array, last: int, a: Array, r: Array, spectra: slice) -> I
     The two Grams use 2 sin(ωx) sin(ωx′) = cos ω(x − x′) − cos ω(x + x′).
     """
     a, n, omega = a[spectra], len(points), (last + 0.5) * np.pi
-    packed = _packed_grams(points, omega, tuple(np.concatenate([1 + a, 2 + 2 * a])))
-    rate = r + (1 + a[:, None]) / 2
+    excess = np.stack([a, 1 + 2 * a])  # s − 1 of the two Grams, which 1 + a would round away
+    packed = _packed_grams(points, omega, tuple(excess.ravel())).reshape(2, len(a), -1)
+    rate = r + (1 + a[:, None]) / 2  # of c
     envelope = _envelope(points, omega, np.stack([rate, rate + 1 + a[:, None]], axis=1))
     sines = np.sqrt(2) * (envelope * np.exp(1j * omega * points)).imag
-    power = _at_zero(omega, 2 * rate)
-    noise = (
-        2 * EPS * _at_zero(omega, np.outer(1 + a, [1, 2]))[..., None]
-    )  # small entries are as wrong as large ones
+    power = _at_zero(omega, 2 * r + a[:, None])
+    noise = 2 * EPS * _at_zero(omega, excess.T)  # small entries are as wrong as large ones
     for i in range(len(a)):
-        gram, second = (lapack.dtpttr(n, packed[j], uplo="L")[0] for j in (i, len(a) + i))
-        log_unit, log_scale = -(1 + a[i]) * np.log(omega), -rate[i] * np.log(omega)
         yield Moments(
-            gram, second, sines[i, 0], sines[i, 1], power[i], log_unit, log_scale, noise[i]
+            gram=unpack(packed[0, i], n),
+            second=unpack(packed[1, i], n),
+            labels=sines[i, 0],
+            cross=sines[i, 1],
+            power=power[i],
+            log_unit=-(1 + a[i]) * np.log(omega),
+            log_scale=-rate[i] * np.log(omega),
+            noise=noise[i, :, None],
         )
 
 
 def fold(rest: Moments) -> tuple[Array, Array, Array]:
-    """Design (n, n + 1), eigenvalues and θ of n + 1 modes with the same moments, for the first target.
+    """Design (n, n + 1), eigenvalues and θ of n + 1 modes with the first target's moments.
 
-    This is Rayleigh–Ritz on the span of the sample's tails and the target's. Only the norm of θ is free; it does
-    not enter the risk, and is chosen so that the inner products stay positive definite.
+    This is Rayleigh–Ritz on the span of the sample's tails and the target's. Only the norm of θ is
+    free; it does not enter the risk, and is chosen to keep the inner products positive definite.
     """
     gram, second = (np.tril(lower) + np.tril(lower, -1).T for lower in (rest.gram, rest.second))
     labels, cross, power = rest.labels[0], rest.cross[0], rest.power[0]
@@ -66,7 +69,10 @@ def fold(rest: Moments) -> tuple[Array, Array, Array]:
 
 
 def _gamma_rule(s: Array, floor: float) -> tuple[Array, Array]:
-    """Nodes w (Q,) and weights (..., Q) of the trapezoid rule in log w, for functions up to 1/max(w, floor)."""
+    """Nodes w (Q,) and weights (..., Q) for the mean under Gamma(s), by trapezoids in log w.
+
+    The integrand may be as large as 1/max(w, floor).
+    """
     w, weights = _cached_rule(s.tobytes(), 8 * math.floor(math.log(min(1.0, floor)) / 8))
     return w, weights.reshape(*s.shape, -1)
 
@@ -88,35 +94,37 @@ def _envelope(t: Array, omega: float, s: Array) -> Array:
     real = np.outer(2 * np.sin(np.pi * t / 2) ** 2, np.exp(-z)) - np.expm1(-z)
     imaginary = np.outer(np.sin(np.pi * t), np.exp(-z))
     size = real**2 + imaginary**2
-    return times((real / size).T, weights, transposed=True) + 1j * times(
-        (imaginary / size).T, weights, transposed=True
-    )
+    means = [times((part / size).T, weights, transposed=True) for part in (real, imaginary)]
+    return means[0] + 1j * means[1]
 
 
-def _at_zero(omega: float, s: Array) -> Array:
-    """F_s(0) for s > 1, with the pole at w = 0 integrated exactly."""
-    w, weights = _gamma_rule(s, 1.0)
+def _at_zero(omega: float, excess: Array) -> Array:
+    """F_s(0) for s = 1 + excess, with the pole at w = 0 integrated exactly."""
+    w, weights = _gamma_rule(1 + excess, 1.0)
     z = np.pi * w / omega
-    return omega / np.pi / (s - 1) + weights @ (-1 / np.expm1(-z) - 1 / z)
+    return omega / np.pi / excess + weights @ (-1 / np.expm1(-z) - 1 / z)
 
 
 @lru_cache(maxsize=16)
-def _table(omega: float, exponents: tuple[float, ...]) -> Array:
-    """Chebyshev coefficients, a column an exponent. Each panel has rows for Re F, then Im F; a last one holds F(0)."""
-    nodes, s = chebyshev.chebpts1(_TERMS), np.array(exponents)
+def _table(omega: float, excesses: tuple[float, ...]) -> Array:
+    """Chebyshev coefficients of F_s, with a column for each s = 1 + excess.
+
+    Each panel of log t has rows for Re F, then for Im F. One more panel holds F(0).
+    """
+    nodes, s = chebyshev.chebpts1(_TERMS), 1 + np.array(excesses)
     t = np.exp(-_PANEL * (np.arange(_PANELS)[:, None] + (nodes + 1) / 2))
     values = _envelope(t.ravel(), omega, s).reshape(len(s), _PANELS, _TERMS)
     coefficients = values @ np.linalg.inv(chebyshev.chebvander(nodes, _TERMS - 1)).T
     table = np.zeros((_PANELS + 1, 2, _TERMS, len(s)))
     table[:-1] = np.stack([coefficients.real, coefficients.imag]).transpose(2, 0, 3, 1)
-    table[-1, 0, 0] = _at_zero(omega, s)
+    table[-1, 0, 0] = _at_zero(omega, np.array(excesses))
     return table.reshape(-1, len(s))
 
 
-def _packed_grams(points: Array, omega: float, exponents: tuple[float, ...]) -> Array:
-    """Re G(x − x′) − Re G(x + x′) for each exponent, as packed lower triangles."""
-    table, n = _table(omega, exponents), len(points)
-    packed = np.empty((len(exponents), n * (n + 1) // 2))
+def _packed_grams(points: Array, omega: float, excesses: tuple[float, ...]) -> Array:
+    """Re G(x − x′) − Re G(x + x′) for each s = 1 + excess, as packed lower triangles."""
+    table, n = _table(omega, excesses), len(points)
+    packed = np.empty((len(excesses), n * (n + 1) // 2))
     starts = np.append(0, np.cumsum(np.arange(n, 0, -1)))
     for start in range(0, starts[-1], _PAIRS):
         index = np.arange(start, min(start + _PAIRS, starts[-1]))
