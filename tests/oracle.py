@@ -1,8 +1,10 @@
-"""Bias and variance straight from Definition 2.1, in ball arithmetic. Shares no code with the package."""
+"""Risks straight from their definitions, in ball arithmetic. Shares no code with the package."""
 
 import numpy as np
 import pytest
 from flint import arb, arb_mat, ctx
+
+balls = np.frompyfunc(arb, 1, 1)
 
 
 def _array(matrix):
@@ -14,15 +16,15 @@ def _matrix(array):
 
 
 def exact(build):
-    """`build()` gives design, eigenvalues, target and ridge, in floats or balls. Returns bias and variance as balls."""
+    """Bias and variance as balls. `build()` gives design, eigenvalues, target and ridge."""
     for bits in 512, 2048, 8192:
         with ctx.workprec(bits):
             z, spectrum, theta, ridge = (
-                np.frompyfunc(arb, 1, 1)(np.array(part, dtype=object)) for part in build()
+                balls(np.array(part, dtype=object)) for part in build()
             )
             n, p = z.shape
             x = _matrix(z * np.sqrt(spectrum))
-            # With no ridge, the minimum-norm limit is approached until it is exact to far more than six digits.
+            # With no ridge, a vanishing one gives the minimum-norm limit to far over six digits.
             shift = (
                 n * ridge if ridge > 0 else min(spectrum[: min(n, p)]) * arb(2) ** (-3 * bits // 8)
             )
@@ -54,10 +56,34 @@ def sines(points, p):
     return [[arb(2).sqrt() * (arb(x) * (k + 0.5)).sin_pi() for k in range(p)] for x in points]
 
 
+def equivalent(eigenvalues, counts, target, ridge, n):
+    """The deterministic equivalent's bias and variance as balls, by bisection on log κ."""
+    with ctx.workprec(2500):
+        spectrum, counts, theta = (balls(x) for x in (eigenvalues, counts, target))
+        low, high = -3000.0, 3000.0
+        for _ in range(56):
+            middle = (low + high) / 2
+            kappa = arb(middle).exp().mid()
+            learned = spectrum / (spectrum + np.array(kappa))
+            if (counts * learned).sum() + n * arb(ridge) / kappa > n:
+                low = middle
+            else:
+                high = middle
+        missed = np.array(kappa) / (spectrum + np.array(kappa))
+        # n(1 − γ), in the form that does not magnify the error of κ.
+        slack = (counts * learned * missed).sum() + n * arb(ridge) / kappa
+        if low == -3000:
+            return arb(0), counts.sum() / (n - counts.sum())
+        bias = (counts * missed * missed * spectrum * theta * theta).sum() * n / slack
+        return bias, (counts * learned * learned).sum() / slack
+
+
 def assert_cell(value, status, ball):
     """`ok` and right to six digits, or else truly beyond float64."""
     if ball < 2.3e-308:
         assert value == 0 or (status == 3 and np.isnan(value))
+    elif ball > 1.79e308:
+        assert status == 3
     else:
         assert status == 1
         assert abs(value / float(ball) - 1) < 1e-6
@@ -70,5 +96,5 @@ def assert_risk(cell, problem):
 
 
 def approx(expected, rel):
-    """A relative tolerance alone: pytest's default adds 1e-12, which most of our values are under."""
+    """A relative tolerance alone. Pytest's default adds 1e-12, which many values are under."""
     return pytest.approx(expected, rel=rel, abs=0)

@@ -50,8 +50,10 @@ def row_noise(
     if tails:
         units = eigenvalues[:, -1, None, None] ** [[1], [2]]
         noise += np.array([tail.noise for tail in tails]) * units
-    # Close points make the last rows of W tiny, but not the rounding errors of Z.
-    noise[:, 0] += sample.rounding * sample.norms * eigenvalues[:, :-1]
+    # Close points or sparse columns make rows of W tiny, but not the rounding errors of Z. Those
+    # of a column in the tail reach every row.
+    columns = sample.norms * eigenvalues[:, :-1] + sample.tail_norm * eigenvalues[:, -1:]
+    noise[:, 0] += sample.rounding * columns
     return noise
 
 
@@ -97,17 +99,18 @@ def _variance_error(solved: Solved, noise: Array) -> Array:
 def _bias_error(solved: Solved, shifts: Array, noise: Array) -> Array:
     """√(variance · (η²‖u‖_a² + ‖u‖_κ²)) + ‖u‖_√ν², for u = γ/√bias and the backward error η.
 
-    An error e in the equation for γ moves the fit by ΣWᵀA⁻¹e, at most √variance · ‖e‖.
+    An error e in the equation for γ moves the fit by ΣWᵀA⁻¹e, at most √variance · ‖e‖. Ridges that
+    share a factorisation share the rounding of its basis, which no ridge damps. So the first term
+    is always that of the weakest, and is NaN if any of them failed.
     """
     diagonal = solved.diagonals[:, :1] + shifts[..., None]
-    # Ridges that share a factorisation share its backward error, so take the worst seen.
     backward = _SAFETY * solved.residual / np.sqrt(_probed(solved, diagonal))
-    backward = np.fmax.reduce(backward, axis=1)[:, None, None]
-    weakest = solved.diagonals[:, :1] + shifts.min(axis=1)[:, None, None]
-    from_solves = backward**2 * _squares(solved.gammas, weakest)
-    from_gram = _squares(solved.gammas, noise[:, :1])
+    worst = backward.max(axis=1) ** 2 * solved.variance.max(axis=1)
+    weakest = diagonal.min(axis=1, keepdims=True)
+    from_solves = worst[:, None, None] * _squares(solved.gammas, weakest)
+    from_gram = solved.variance[..., None] * _squares(solved.gammas, noise[:, :1])
     from_second = _squares(solved.gammas, np.sqrt(noise[:, 1:]))
     moved = from_solves + from_gram
     if shifts.shape[1] > 1:  # random sums over the targets, which bound each of them
         moved, from_second = (x.mean(axis=2, keepdims=True) for x in (moved, from_second))
-    return np.sqrt(solved.variance[..., None] * moved) + from_second
+    return np.sqrt(moved) + from_second

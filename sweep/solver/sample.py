@@ -17,7 +17,8 @@ class Sample:
 
     triangle: the first m = min(n, p) columns of W, transposed. tail: the other columns.
     rotation: Q, if p > n. All three are Fortran-ordered.
-    norms: the squared lengths of the first m columns. rounding: the relative error of Z.
+    norms: the squared lengths of the first m columns. tail_norm: the largest of the others'.
+    rounding: the relative error of Z.
     """
 
     def __init__(self, design: Array, rounding: float) -> None:
@@ -29,6 +30,7 @@ class Sample:
         self.triangle = np.triu(reflectors[:m].copy()).T
         self.norms = np.vecdot(self.triangle, self.triangle)
         self.tail = design[:m, m:]
+        self.tail_norm = np.vecdot(self.tail.T, self.tail.T).max(initial=0.0)
         if self.p > m:
             self.rotation = lapack.dorgqr(reflectors, tau, lwork=64 * m, overwrite_a=True)[0]
             for start in range(0, self.p - m, COLUMNS):

@@ -6,7 +6,7 @@ import numpy as np
 import oracle
 import pytest
 from flint import arb, ctx
-from oracle import approx
+from oracle import approx, balls
 
 import sweep
 from sweep.model.base import stream
@@ -14,7 +14,6 @@ from sweep.model.linear.random_features import _network
 
 RELU = {"features": "relu", "dimension": 2, "r": 1, "workers": 1}
 OK, UNRESOLVED = sweep.Status.OK, sweep.Status.UNRESOLVED
-balls = np.frompyfunc(arb, 1, 1)
 
 
 def relu_run(**keys):
