@@ -1,4 +1,4 @@
-"""`sweep.run` and `sweep.risk` beside the usual methods, on one core each. Both sides pay for the draw."""
+"""`sweep.run` and `sweep.risk` beside the usual methods, on one core. Both pay for the draw."""
 
 import baselines
 import numpy as np
@@ -8,11 +8,28 @@ from threadpoolctl import threadpool_limits
 import sweep
 
 R = np.linspace(0.2, 3.2, 16)
+PEERS = (
+    baselines.paper_formula,
+    baselines.solve_per_cell,
+    baselines.shared_eigendecomposition,
+    baselines.himalaya,
+)
 
 
 def arrays(n, a, b, r):
     omega = (np.arange(4 * n) + 0.5) * np.pi
     return omega ** (-1 - a), omega ** -np.asarray(r)[:, None], omega[n - 1] ** -np.asarray(b)
+
+
+def check_agreement():
+    """Times compare only if the answers do. On this mild problem every peer keeps six digits."""
+    problem = sweep.design("gaussian", 40, 160, 0), *arrays(40, 0.5, [0.5, 1.5], [0.2, 1, 2])
+    ours = sweep.risk(*problem)
+    for peer in PEERS:
+        bias, variance = peer(*problem)
+        np.testing.assert_allclose(bias, ours.bias, rtol=1e-6, err_msg=peer.__name__)
+        if variance is not None:
+            np.testing.assert_allclose(variance, ours.variance, rtol=1e-6, err_msg=peer.__name__)
 
 
 def by_peer(method, n, spectra, b, seeds):
@@ -78,7 +95,7 @@ def single_calls():
 
 
 def phase_diagram():
-    """The whole grid for sweep. The peers' time depends on n alone, so three cells at each n stand for all."""
+    """The whole grid for sweep. A peer's time depends on n alone: three cells stand for each n."""
     result = []
     elapsed = seconds(lambda: result.append(sweep.run("phase-diagram", workers=1)))
     ours = result[0].bias.size / elapsed
@@ -98,7 +115,7 @@ def phase_diagram():
 
 
 def matrix_products():
-    """The solver's operations at n = 1000, counted with symmetry and triangles exploited, against dgemm's rate."""
+    """The solver's operations at n = 1000, with symmetry counted as saved, against dgemm's rate."""
     n, square = 1000, np.ones((2, 1000, 1000))
     keys = {
         "features": "gaussian",
@@ -121,6 +138,7 @@ def matrix_products():
 
 
 if __name__ == "__main__":
+    check_agreement()
     sweep.run("quickstart", seeds=1)  # imports
     with threadpool_limits(1):
         for table in shapes, single_calls, phase_diagram, matrix_products:

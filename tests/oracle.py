@@ -19,9 +19,7 @@ def exact(build):
     """Bias and variance as balls. `build()` gives design, eigenvalues, target and ridge."""
     for bits in 512, 2048, 8192:
         with ctx.workprec(bits):
-            z, spectrum, theta, ridge = (
-                balls(np.array(part, dtype=object)) for part in build()
-            )
+            z, spectrum, theta, ridge = (balls(np.array(part, dtype=object)) for part in build())
             n, p = z.shape
             x = _matrix(z * np.sqrt(spectrum))
             # With no ridge, a vanishing one gives the minimum-norm limit to far over six digits.

@@ -102,10 +102,10 @@ def test_a_function_stays_ok_in_balls_where_its_rounding_is_harmless(function, m
 
 def test_sines_under_a_given_spectrum_are_true_sines():
     spectrum, target = np.exp(-3.0 * np.arange(60)), np.ones(60)
-    keys = {"features": "sine", "n": 56, "ridge": 0, "seeds": [1]}
+    keys = {"features": "sine", "n": 56, "ridge": 0, "seeds": [2]}
     cell = sweep.run(eigenvalues=spectrum, target=target, **keys).squeeze()
     with ctx.workprec(8192):
-        design = oracle.sines(stream(1, "sine", 56).random(56), 60)
+        design = oracle.sines(stream(2, "sine", 56).random(56), 60)
     oracle.assert_risk(cell, (design, spectrum, target, 0))
 
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from oracle import approx
 from sklearn.gaussian_process.kernels import Matern
 
 import sweep
@@ -39,9 +40,7 @@ def test_the_test_error_is_that_of_a_dense_fit_even_with_repeated_rows():
     for ridge in 0, 0.01:
         alpha = np.linalg.pinv(kernel(x[train]) + 40 * ridge * np.eye(40), rcond=1e-12) @ y[train]
         expected = np.mean((kernel(x[test], x[train]) @ alpha - y[test]) ** 2)
-        assert ds.test_error.sel(n=40, seed=1, ridge=ridge).item() == pytest.approx(
-            expected, rel=1e-9
-        )
+        assert ds.test_error.sel(n=40, seed=1, ridge=ridge).item() == approx(expected, rel=1e-9)
     pilot = np.linalg.eigvalsh(kernel(x[order[:20]]))[::-1] / 20
     np.testing.assert_allclose(ds.eigenvalue.sel(seed=1)[0, :10], pilot[:10], rtol=1e-9)
 

@@ -6,6 +6,8 @@ import pytest
 from oracle import approx
 
 import sweep
+from sweep.model.kernel.functions import Laplace
+from sweep.model.kernel.matrices import evaluate
 
 OK, OUT_OF_RANGE = sweep.Status.OK, sweep.Status.OUT_OF_RANGE
 LINE = {"model": "kernel", "domain": "interval", "target": "linear", "seeds": 1, "test_points": 64}
@@ -47,6 +49,13 @@ def test_the_unit_of_the_labels_scales_the_test_error(unit):
             assert scaled[f"{name}_status"].item() == OUT_OF_RANGE
 
 
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_the_unit_of_the_points_does_not_matter(unit):
+    x = np.random.default_rng(0).random((4, 2))
+    plain, scaled = (evaluate(Laplace(), x * u, x * u, u, False, False) for u in (1, unit))
+    assert scaled == approx(plain, 1e-12)
+
+
 def test_an_eigenvalue_below_float64_is_out_of_range_and_one_that_vanishes_is_zero():
     """On the circle, degree ℓ of a wide Gaussian kernel is about (2 bandwidth²)^(−ℓ)/ℓ!."""
     ds = sweep.run(model="spectrum", features="gaussian", dimension=2, n=[3, 16], bandwidth=1e20)
@@ -56,5 +65,5 @@ def test_an_eigenvalue_below_float64_is_out_of_range_and_one_that_vanishes_is_ze
 
 def test_the_spectrum_of_a_narrow_kernel_is_not_missed():
     """On the circle, every low degree of the Laplace kernel tends to bandwidth/π."""
-    found = sweep.spectrum("laplace", "sphere", 2, 1, bandwidth=1e-47)
-    assert found.eigenvalues == approx([1e-47 / np.pi] * 2, 1e-10)
+    found = sweep.spectrum("laplace", "sphere", 2, 1, bandwidth=1e-60)
+    assert found.eigenvalues == approx([1e-60 / np.pi] * 2, 1e-10)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import reference
+from oracle import approx
 from sklearn.gaussian_process.kernels import RBF, Matern
 
 import sweep
@@ -53,7 +54,7 @@ def test_the_risk_equals_a_dense_pseudo_inverse(domain, dimension, ridges):
             PEERS["laplace"](train) + 12 * ridge * np.eye(12), rcond=1e-12
         )
         expected = np.mean((hat @ train[:, 0] - test[:, 0]) ** 2), np.sum(hat**2) / 256
-        assert (ds.bias.sel(ridge=ridge), ds.variance.sel(ridge=ridge)) == pytest.approx(
+        assert (ds.bias.sel(ridge=ridge).item(), ds.variance.sel(ridge=ridge).item()) == approx(
             expected, rel=1e-9
         )
 
@@ -101,7 +102,7 @@ def test_what_float64_vouches_for_agrees_with_balls(name, domain, dimension, mon
 def test_on_the_disk_laplace_is_tempered_and_the_ntk_is_catastrophic():
     ds = sweep.run("disk-kernels", n=[40, 160], seeds=3, test_points=256, workers=1)
     variance = ds.variance.median("seed").squeeze()
-    np.testing.assert_allclose(variance.sel(features="laplace"), 0.43, atol=0.03)
+    np.testing.assert_allclose(variance.sel(features="laplace"), 0.43, rtol=0.069)
     assert variance.sel(features="ntk", n=160) > 1e13 > variance.sel(features="ntk", n=40)
 
 
@@ -128,5 +129,5 @@ def test_smoothness_sets_the_eigen_decay():
     )
     np.testing.assert_array_equal(fits.eigenvalue_theory, [-1.5, -3])
     np.testing.assert_allclose(
-        fits.eigenvalue_exponent, [-1.5, -3], atol=0.05
+        fits.eigenvalue_exponent, [-1.5, -3], rtol=0.016
     )  # degree 32 is not yet the limit

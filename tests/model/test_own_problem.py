@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import TINY
+from oracle import approx
 
 import sweep
 from sweep.model.linear.random_features import Relu
@@ -22,7 +23,7 @@ def test_own_features_run_on_workers_and_can_be_looked_up():
     problem = sweep.problem(cell, features=uniform(3**0.5))
     assert sweep.risk(
         problem.design, problem.eigenvalues, problem.target, problem.ridge
-    ).bias == pytest.approx(cell.bias)
+    ).bias == approx(cell.bias.item(), 1e-9)
     with pytest.raises(sweep.InputError, match="not the function"):
         sweep.problem(cell, features=uniform(1))
 
@@ -55,7 +56,9 @@ def test_arrays_are_swept_predicted_and_guarded():
     ds = sweep.run(**ARRAYS, out="mine")
     arrays = ARRAYS["eigenvalues"], ARRAYS["target"], 0.1
     cell = ds.sel(features="gaussian", n=8, ridge=0.1, seed=1)
-    assert cell.bias == pytest.approx(sweep.risk(sweep.design("gaussian", 8, 31, 1), *arrays).bias)
+    assert cell.bias.item() == approx(
+        sweep.risk(sweep.design("gaussian", 8, 31, 1), *arrays).bias, 1e-9
+    )
     np.testing.assert_array_equal(sweep.problem(cell).eigenvalues, arrays[0])
     np.testing.assert_allclose(
         sweep.fit(ds.sel(ridge=0.1)).bias_equivalent[0], sweep.predict(*arrays, ds.n).bias

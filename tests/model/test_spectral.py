@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from flint import acb, arb, arb_mat, ctx
 from helpers import TINY
+from oracle import approx
 
 import sweep
 
@@ -17,10 +18,10 @@ def test_a_problem_gives_the_stored_numbers(features, keys):
     cell = cell.isel(b=-1, missing_dims="ignore").squeeze()
     problem = sweep.problem(cell)
     found = sweep.risk(problem.design, problem.eigenvalues, problem.target, problem.ridge)
-    assert (found.bias, found.variance) == pytest.approx(
+    assert (found.bias, found.variance) == approx(
         (cell.bias.item(), cell.variance.item()), rel=1e-9
     )
-    assert problem.ridge == pytest.approx(cell.ridge.item())
+    assert problem.ridge == approx(cell.ridge.item(), 1e-12)
     drawn = int(min(cell.p, 48))
     np.testing.assert_array_equal(problem.design[:, :drawn], sweep.design(features, 12, drawn, 2))
 
@@ -50,8 +51,8 @@ def test_the_min_kernel_has_its_closed_forms():
     cell = sweep.run(features="sine", n=500, a=1, b="inf", r=2, seeds=1).squeeze()
     x = np.sort(sweep.problem(cell).points)
     assert cell.p == np.inf
-    assert cell.variance == pytest.approx(x[0] / 3 + 2 * (x[-1] - x[0]) / 3 + 1 - x[-1], rel=1e-6)
-    assert cell.bias == pytest.approx(
+    assert cell.variance.item() == approx(x[0] / 3 + 2 * (x[-1] - x[0]) / 3 + 1 - x[-1], rel=1e-6)
+    assert cell.bias.item() == approx(
         np.sum(np.diff(x, prepend=0) ** 5) / 240 + (1 - x[-1]) ** 5 / 15, rel=1e-6
     )
 
@@ -63,7 +64,7 @@ def lerch(s, t):
     return acb(t / 2).exp_pi_i() * acb(t).exp_pi_i().lerch_phi(s, 0.5) / arb.pi() ** s
 
 
-@pytest.mark.parametrize(("a", "r"), [(0.3, 0.1), (5.5, 2.25)])
+@pytest.mark.parametrize(("a", "r"), [(0.3, 0.1), (5.5, 2.25), (1e-12, 1e-12)])
 @pytest.mark.parametrize("route", ["floats", "balls"])
 def test_infinite_rank_agrees_with_the_lerch_function(a, r, route, monkeypatch):
     if route == "balls":
@@ -92,6 +93,6 @@ def test_infinite_rank_agrees_with_the_lerch_function(a, r, route, monkeypatch):
             lerch(2 * rate, arb(0)).real + (alpha.transpose() * (second * alpha - 2 * cross))[0, 0]
         )
         variance = gram.solve(gram.solve(second)).trace()
-    assert (cell.bias.item(), cell.variance.item()) == pytest.approx(
+    assert (cell.bias.item(), cell.variance.item()) == approx(
         (float(bias), float(variance)), rel=1e-9
     )

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from oracle import approx
 
 import sweep
 
@@ -32,14 +33,14 @@ def test_ridges_and_targets_give_axes_and_inputs_are_untouched():
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_the_unit_of_the_spectrum_does_not_matter(scale):
     found, expected = (sweep.risk(DESIGN, SPECTRUM * s, TARGET, 1e-4 * s) for s in (scale, 1))
-    assert (found.bias / scale, found.variance) == pytest.approx(
+    assert (found.bias / scale, found.variance) == approx(
         (expected.bias, expected.variance), rel=1e-10
     )
 
 
 def test_nothing_observed_leaves_the_whole_target():
     found = sweep.risk(0 * DESIGN, SPECTRUM, TARGET, 0)
-    assert (found.bias, found.variance) == (pytest.approx(SPECTRUM @ TARGET**2), 0)
+    assert (found.bias, found.variance) == (approx(SPECTRUM @ TARGET**2, 1e-12), 0)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import reference
+from oracle import approx
 from sklearn.kernel_ridge import KernelRidge
 
 import sweep
@@ -43,5 +44,5 @@ def test_scikit_learn_agrees_on_a_mild_case():
     weights = fitted.predict(np.eye(p))
     found = sweep.risk(design, spectrum, target, ridge)
     # The usual formula keeps about twelve digits here.
-    assert found.bias == pytest.approx(spectrum @ (weights[:, 0] - target) ** 2, rel=1e-10)
-    assert found.variance == pytest.approx(spectrum @ (weights[:, 1:] ** 2).sum(axis=1), rel=1e-10)
+    assert found.bias == approx(spectrum @ (weights[:, 0] - target) ** 2, rel=1e-10)
+    assert found.variance == approx(spectrum @ (weights[:, 1:] ** 2).sum(axis=1), rel=1e-10)

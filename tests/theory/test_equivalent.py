@@ -1,6 +1,8 @@
 import numpy as np
+import oracle
 import pytest
 from helpers import reference
+from oracle import approx
 
 import sweep
 from sweep.theory.decay import DECAYS
@@ -18,7 +20,7 @@ def test_reference_values_are_reproduced():
 
 
 def test_a_steep_spectrum_does_not_stall():
-    assert sweep.predict(K**-5, 1 / K, 0, 800).variance == pytest.approx(4.09, abs=0.005)
+    assert sweep.predict(K**-5, 1 / K, 0, 800).variance == approx(4.09, 1.2e-3)
 
 
 def test_without_a_ridge_few_features_follow_least_squares():
@@ -41,9 +43,53 @@ def test_multiplicities_equal_repeats_and_grids_equal_single_calls():
         one = sweep.predict(
             np.repeat(values[i], counts), np.repeat(target[t], counts), [0, 0.1][j], [2, 10, 70][k]
         )
-        assert (one.bias, one.variance) == pytest.approx(
+        assert (one.bias, one.variance) == approx(
             (grid.bias[i, j, k, t], grid.variance[i, j, k]), rel=1e-10
         )
+
+
+def test_a_huge_multiplicity_does_not_round_away_a_small_one():
+    found = sweep.predict([1, 1e-19], [1, 0], 0, 10, multiplicities=[5, 1e16])
+    assert found.variance == approx(0.9992, 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_wild_spectra_and_multiplicities_have_six_digits(seed):
+    rng, span = np.random.default_rng(seed), [2, 20, 100][seed % 3]
+    spectrum, target = 10 ** rng.uniform(-span, span, (2, 4))
+    counts, n = np.ceil(10 ** rng.uniform(0, span / 2, 4)), int(rng.integers(1, 1000))
+    ridge = seed % 2 * 10 ** rng.uniform(-span, span)
+    found = sweep.predict(spectrum, target, ridge, n, multiplicities=counts)
+    bias, variance = oracle.equivalent(spectrum, counts, target, ridge, n)
+    oracle.assert_cell(found.bias, found.bias_status, bias)
+    oracle.assert_cell(found.variance, found.variance_status, variance)
+
+
+def test_a_peak_that_rounding_in_the_counts_decides_is_unresolved():
+    found = sweep.predict([1, 0.5], [1, 1], 0, [0.3 + 1e-12, 0.4], multiplicities=[0.1, 0.2])
+    assert found.variance_status.tolist() == [sweep.Status.UNRESOLVED, sweep.Status.OK]
+
+
+def test_an_iteration_that_does_not_converge_is_unresolved(monkeypatch):
+    monkeypatch.setattr("sweep.theory.equivalent._STEPS", 2)
+    found = sweep.predict(K**-2, 1 / K, 0, 100)
+    assert found.bias_status == found.variance_status == sweep.Status.UNRESOLVED
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"n": 0}, "n must be positive"),
+        ({"n": [1, 2, 3], "ridge": [0, 1]}, "must broadcast"),
+        ({"multiplicities": [1, -1]}, "multiplicities must not be negative"),
+        ({"eigenvalues": [1, -1]}, "eigenvalues must not be negative"),
+        ({"ridge": -1}, "ridge must not be negative"),
+        ({"target": 1}, "last axes"),
+    ],
+)
+def test_bad_arguments_are_named(keys, message):
+    with pytest.raises(sweep.InputError, match=message):
+        sweep.predict(**{"eigenvalues": [1, 1], "target": [1, 1], "ridge": 0, "n": 1} | keys)
 
 
 def test_the_mean_gaussian_risk_is_the_predicted_one():
@@ -84,11 +130,11 @@ def test_laws_summed_by_quadrature_equal_explicit_sums(decay, a):
 def test_at_infinite_rank_the_ridgeless_variance_tends_to_a(a):
     no_ridge, n, p = np.full((1, 1), -np.inf), np.array([1e24]), np.array([np.inf])
     variance = law_curves(DECAYS["polynomial"], a, np.ones(1), no_ridge, n, p).variance
-    assert np.exp(variance[0, 0]) == pytest.approx(a, rel=1e-3)
+    assert np.exp(variance[0, 0]) == approx(a, rel=1e-3)
 
 
 def test_limiting_slopes_are_table_1_under_polynomial_decay(small):
     fits = sweep.fit(small.sel(features="gaussian"))
-    # At s = 2 a logarithm is left, which is 0.02 at the top of the ladder.
+    # At s = 2 a logarithm is left, which is 0.02 at the largest n.
     assert abs(fits.bias_limit - fits.bias_theory).max() < 0.03
     assert abs(fits.variance_limit - fits.variance_theory).max() < 0.03

@@ -20,4 +20,6 @@ import sweep
     ],
 )
 def test_table_1(cell, expected):
-    assert dataclasses.astuple(sweep.rates(*cell)) == pytest.approx(expected, nan_ok=True)
+    assert dataclasses.astuple(sweep.rates(*cell)) == pytest.approx(
+        expected, rel=1e-12, abs=0, nan_ok=True
+    )
