@@ -1,19 +1,22 @@
-"""The command line: arguments in, text out. Each command imports what it needs, so `--help` is instant."""
+"""The command line. Each command imports what it needs, so `--help` is instant."""
 
-import json
+import io
+import logging
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
 
 from sweep import __version__
 from sweep.errors import InputError, RunError
-from sweep.pipeline.workflow import files as source
+from sweep.pipeline.terminal import Printer, write_line
+from sweep.pipeline.workflow import files
 
 if TYPE_CHECKING:
-    from sweep.pipeline.store.status import Tally
+    from sweep.pipeline.workflow.schema import Workflow
 
 app = typer.Typer(
     add_completion=False,
@@ -21,34 +24,51 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+log = logging.getLogger("sweep")
+_PRINTER = Printer()
 
 WorkflowName = Annotated[
-    str, typer.Argument(metavar="WORKFLOW", help="A TOML file, or a name from `sweep list`.")
+    str, Argument(metavar="WORKFLOW", help="A TOML file, or a name from `sweep list`.")
 ]
-Directory = Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")]
+Directory = Annotated[Path, Argument(metavar="DIR", help="A result folder.")]
 Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The result folder.  [default: results/<name>]")
+    Path | None, Option(metavar="DIR", help="The result folder.  [default: results/<name>]")
 ]
 Set = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, in TOML syntax. Repeatable."),
+    Option("--set", metavar="KEY=VALUE", help="Override a key, in TOML syntax. Repeatable."),
 ]
 Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="Local processes.  [default: one for each core]")
+    int | None, Option(metavar="N", help="Local processes.  [default: one for each core]")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler.")]
+NoPlots = Annotated[bool, Option("--no-plots", help="Skip the figures.")]
+Recompute = Annotated[
+    bool, Option("--recompute", help="Compute the workflow's cells again, even if they are stored.")
 ]
 Window = Annotated[
-    tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Fit only these values of n.")
+    tuple[float, float] | None, Option(metavar="LOW HIGH", help="Fit only these values of n.")
 ]
 Noise = Annotated[
-    float | None, typer.Option(metavar="VARIANCE", help="Add the total risk for this label noise.")
+    list[float] | None,
+    Option(metavar="VARIANCE", help="Add the total risk for this label noise. Repeatable."),
 ]
-
-_REMEDIES = {
-    "pending": "not computed yet; `sweep run` on a workflow that covers them does it",
-    "unresolved": "six digits need more precision; raise precision_budget and run again",
-    "out_of_range": "the value is beyond float64",
-    "failed": "the next run tries them again",
-}
+Statistic = Annotated[str | None, Option(metavar="mean|median", help="What to fit, over seeds.")]
+Tolerance = Annotated[float | None, Option(metavar="GAP", help="What a verdict treats as equal.")]
+X = Annotated[
+    str | None,
+    Option("--x", "-x", metavar="AXIS", help="Draw one figure over this axis; n gives curves."),
+]
+Y = Annotated[
+    str | None, Option("--y", "-y", metavar="AXIS", help="With --x, draw a phase diagram.")
+]
+Select = Annotated[
+    list[str] | None, Option(metavar="AXIS=VALUE", help="The slice to show. Repeatable.")
+]
+Variable = Annotated[
+    str | None, Option(metavar="NAME", help="What to show with --x.  [default: bias]")
+]
+Format = Annotated[str, Option("--format", metavar="png|pdf|svg", help="The kind of file.")]
 
 
 def _version(asked: bool) -> None:
@@ -59,32 +79,28 @@ def _version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     _: Annotated[
-        bool, typer.Option("--version", callback=_version, help="Show the version and exit.")
+        bool, Option("--version", callback=_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Exact learning curves and phase diagrams of kernel ridge regression.
 
     Exit status: 0 done, 1 some cells failed or the run broke off, 2 bad input, 130 interrupted.
     """
+    log.setLevel(logging.INFO)
+    log.addHandler(_PRINTER)
+    context.call_on_close(lambda: log.removeHandler(_PRINTER))
 
 
-def _say(line: str) -> None:
-    print(line, flush=True)
+def _load(workflow: str, overrides: list[str] | None) -> "Workflow":
+    from sweep.pipeline.workflow.schema import load
+
+    return load(workflow, files.assignments("--set", overrides or []))
 
 
-def _show(counts: "Tally") -> None:
-    for name, by_status in counts.cells.items():
-        print(
-            f"{name}: "
-            + ", ".join(f"{count:,} {status}" for status, count in by_status.items() if count)
-        )
-    for status, remedy in _REMEDIES.items():
-        if any(by_status[status] for by_status in counts.cells.values()):
-            print(f"{status}: {remedy}")
-    for reason, samples in list(counts.failures.items())[:10]:
-        features, n, seed = samples[0]
-        print(f"  {len(samples):,} sample(s), such as {features}, n = {n}, seed {seed}: {reason}")
+def _levels(noise: list[float] | None) -> float | list[float] | None:
+    return noise[0] if noise and len(noise) == 1 else noise or None
 
 
 @app.command()
@@ -93,22 +109,17 @@ def run(
     out: Out = None,
     overrides: Set = None,
     workers: Workers = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Use this Dask scheduler.")
-    ] = None,
-    no_plots: Annotated[bool, typer.Option("--no-plots", help="Skip the figures.")] = False,
+    scheduler: Scheduler = None,
+    no_plots: NoPlots = False,
+    recompute: Recompute = False,
 ) -> None:
     """Compute the missing cells, fit exponents and draw figures."""
-    from sweep.pipeline.compute.execute import Venue
-    from sweep.pipeline.run import completed
-    from sweep.pipeline.store.folder import Folder
-    from sweep.pipeline.workflow.schema import load
+    from sweep.pipeline import commands
+    from sweep.pipeline.compute.place import Place
 
-    checked = load(workflow, source.assignments("--set", overrides or []))
-    folder = Folder(out or Path("results", checked.name))
-    with completed(checked, folder, Venue(workers, scheduler), not no_plots, _say) as (_, counts):
-        _show(counts)
-    raise typer.Exit(1 if counts.failures else 0)
+    checked, place = _load(workflow, overrides), Place(workers, scheduler)
+    complete = commands.run(checked, out, place, plots=not no_plots, recompute=recompute)
+    raise typer.Exit(0 if complete else 1)
 
 
 @app.command()
@@ -116,135 +127,99 @@ def plan(
     workflow: WorkflowName, out: Out = None, overrides: Set = None, workers: Workers = None
 ) -> None:
     """Forecast a run's cells, time, memory and disk. Writes nothing."""
-    from sweep.pipeline.compute.execute import Venue
-    from sweep.pipeline.compute.plan import size
-    from sweep.pipeline.compute.progress import duration
-    from sweep.pipeline.run import survey
-    from sweep.pipeline.store.folder import Folder
-    from sweep.pipeline.workflow.schema import load
+    from sweep.pipeline import commands
+    from sweep.pipeline.compute.place import Place
 
-    checked = load(workflow, source.assignments("--set", overrides or []))
-    (folder := Folder(out or Path("results", checked.name))).require_ours()
-    found = survey(checked, folder, Venue(workers)).plan
-    print(
-        f"cells    {found.cells:,}: {found.new_cells:,} new, {found.cells - found.new_cells:,} reused"
-    )
-    print(
-        f"workers  {found.workers or 'none, in this process'}, with {found.threads} thread(s) each"
-    )
-    seconds = found.seconds + checked.report.seconds(found.cells)
-    print(f"time     {duration(seconds)}, and more if cells need ball arithmetic")
-    print(f"memory   {size(found.memory)} a process at the peak")
-    print(f"disk     {size(found.disk)}")
+    commands.plan(_load(workflow, overrides), out, Place(workers))
 
 
 @app.command()
 def status(
-    directory: Directory,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    directory: Directory, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False
 ) -> None:
-    """Count a store's cells by status, with reasons. Works during a run."""
-    from sweep.pipeline.store.folder import Folder
-    from sweep.pipeline.store.reader import reading
-    from sweep.pipeline.store.status import tally
+    """Count a store's cells by status, and its verdicts. Works during a run."""
+    from sweep.pipeline import commands
 
-    def read(store: Any) -> tuple[list[str], "Tally"]:
-        return (damaged := store.damage()), tally(store, store.axes, frozenset(damaged))
-
-    damaged, counts = reading(Folder(directory), read)
-    if as_json:
-        failures = [
-            {"reason": reason, "samples": samples} for reason, samples in counts.failures.items()
-        ]
-        print(json.dumps({"cells": counts.cells, "failures": failures, "damaged": damaged}))
-    else:
-        _show(counts)
-        for key in damaged:
-            print(f"Damaged chunk {key}: `sweep run` computes it again")
-    raise typer.Exit(1 if damaged else 0)
+    raise typer.Exit(0 if commands.status(directory, as_json) else 1)
 
 
 @app.command()
-def fit(directory: Directory, window: Window = None, noise: Noise = None) -> None:
+def fit(
+    directory: Directory,
+    window: Window = None,
+    noise: Noise = None,
+    statistic: Statistic = None,
+    tolerance: Tolerance = None,
+) -> None:
     """Fit the whole store again, into exponents.csv."""
-    from sweep.pipeline import commands as redo
+    from sweep.pipeline import commands
 
-    redo.fit(directory, _say, window=window, noise=noise)
+    commands.fit(
+        directory, window=window, noise=_levels(noise), statistic=statistic, tolerance=tolerance
+    )
 
 
 @app.command()
 def plot(
     directory: Directory,
-    x: Annotated[
-        str | None,
-        typer.Option(
-            "--x",
-            "-x",
-            metavar="AXIS",
-            help="Draw one figure over this axis; n gives learning curves.",
-        ),
-    ] = None,
-    y: Annotated[
-        str | None,
-        typer.Option("--y", "-y", metavar="AXIS", help="With --x, draw a phase diagram."),
-    ] = None,
-    select: Annotated[
-        list[str] | None, typer.Option(metavar="AXIS=VALUE", help="The slice to show. Repeatable.")
-    ] = None,
-    variable: Annotated[
-        str | None, typer.Option(metavar="NAME", help="What to show with --x.  [default: bias]")
-    ] = None,
-    suffix: Annotated[
-        str, typer.Option("--format", metavar="png|pdf|svg", help="The kind of file.")
-    ] = "png",
+    x: X = None,
+    y: Y = None,
+    select: Select = None,
+    variable: Variable = None,
+    suffix: Format = "png",
     window: Window = None,
     noise: Noise = None,
+    statistic: Statistic = None,
+    tolerance: Tolerance = None,
 ) -> None:
     """Draw the figures again from the whole store, or one of your own."""
-    from sweep.pipeline import commands as redo
+    from sweep.pipeline import commands
 
-    chosen = source.assignments("--select", select or [])
-    redo.plot(directory, _say, x, y, chosen, variable, suffix, window=window, noise=noise)
+    chosen = files.assignments("--select", select or [])
+    options = {"window": window, "statistic": statistic, "tolerance": tolerance}
+    commands.plot(directory, x, y, chosen, variable, suffix, noise=_levels(noise), **options)
 
 
 @app.command("list")
 def list_workflows() -> None:
     """Show the bundled workflows."""
-    width = max(map(len, source.bundled()))
-    for name, path in source.bundled().items():
-        print(f"{name:{width}}  {source.read(path)['description']}")
+    width = max(map(len, files.bundled()))
+    for name, path in files.bundled().items():
+        log.info(f"{name:{width}}  {files.read(path)['description']}")
 
 
 @app.command()
-def init(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `sweep list`.")],
-) -> None:
+def init(name: Annotated[str, Argument(metavar="NAME", help="A name from `sweep list`.")]) -> None:
     """Copy a bundled workflow, with its comments, to edit."""
-    original = source.bundled().get(name) or source.locate(name)
-    try:
-        with Path(original.name).open("xb") as copy:
-            copy.write(original.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot create {original.name}: {error.strerror}") from None
-    print(f"Wrote {original.name}. Edit it, then: sweep run {original.name}")
+    copy = files.copy_here(name)
+    log.info(f"Wrote {copy}. Edit it, then: sweep run {copy}")
 
 
 class _Interrupted(BaseException):
     """Unlike KeyboardInterrupt, Typer lets this through."""
 
 
-def main() -> None:
-    def interrupt(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
-        raise _Interrupted
+def _interrupt(*_: object) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
+    raise _Interrupted
 
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, interrupt)
+
+def _prepare_process() -> None:
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _interrupt)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def main() -> None:
+    _prepare_process()
     try:
         app(prog_name="sweep")
     except _Interrupted:
-        print("Interrupted. Finished cells are kept; the same command carries on.", file=sys.stderr)
+        write_line(sys.stderr, "Interrupted. Finished cells are kept; the same command carries on.")
         sys.exit(130)
     except (InputError, RunError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        write_line(sys.stderr, f"error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,11 +1,11 @@
-"""Cutting a grid into pieces. The store's chunks and the fits' tiles share this rule, so each chunk is read once."""
+"""Cutting a grid into pieces. Chunks and the fits' tiles share this, so a chunk is read once."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 
 
 def piece_shape(sizes: Sequence[int], samples: int) -> list[int]:
-    """A piece of the curves' axes, whole along the last ones, that is quick to load with all its n and seeds."""
+    """A piece of the curves' axes, whole along the last ones, that loads quickly with its samples."""
     room, shape = max(1, min(2**14, 2**22 // max(samples, 1))), []
     for size in reversed(sizes):
         shape.append(max(1, min(size, room)))

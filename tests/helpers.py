@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pydantic import Field
 
 from sweep.cells import Cells
 from sweep.model.axes import Exponents
@@ -25,6 +26,9 @@ TINY = {
     "r": [1, 2],
     "seeds": 3,
 }
+
+
+QUIET = {"out": "mine", "plots": False, "workers": 1}
 
 
 def cli(*arguments, **options):
@@ -57,9 +61,9 @@ class Toy(Model):
     """height = (1 + seed) · n^(−power). Logs each cell that it computes; seeds can be told to misbehave."""
 
     power: Exponents
-    raises: tuple[int, ...] = ()
-    dies: tuple[int, ...] = ()
-    pause: float = 0.0
+    raises: tuple[int, ...] = Field((), exclude=True)
+    dies: tuple[int, ...] = Field((), exclude=True)
+    pause: float = Field(0.0, exclude=True)
     log: str = "calls.log"
 
     def own_axes(self):

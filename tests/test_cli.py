@@ -1,10 +1,11 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, TINY, cli, write_workflow
+from helpers import ROOT, SWEEP, TINY, cli, write_workflow
 
 import sweep
 from sweep import cli as command_line
@@ -51,3 +52,18 @@ def test_failed_cells_make_the_exit_status_1_only_where_they_were_asked_for(monk
 def test_importing_is_light():
     code = "import sys, sweep.cli; sweep.risk; assert not {'dask', 'matplotlib', 'xarray'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_run_finishes_when_nobody_reads_its_output():
+    command = [*SWEEP, "run", write_workflow(), "--out", "mine"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.wait(120) == 0
+    assert list(Path("mine/figures").glob("*.png"))
+
+
+def test_any_text_can_be_printed_in_a_narrow_encoding():
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = cli("run", write_workflow(), "--out", "λ", "--no-plots", env=narrow, encoding="cp1252")
+    assert done.returncode == 0 and "exponents.csv" in done.stdout

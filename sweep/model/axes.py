@@ -31,13 +31,16 @@ def choice(known: Iterable[str]) -> BeforeValidator:
     return BeforeValidator(lambda word: choose(word, known))
 
 
+def label(word: Any) -> str:
+    if not isinstance(word, str):
+        raise ValueError(f"{word!r} is not a name")
+    return word
+
+
 def number(value: Any) -> float:
+    readable = isinstance(value, Real | str) and not isinstance(value, bool)
     try:
-        parsed = (
-            float(value)
-            if isinstance(value, Real | str) and not isinstance(value, bool)
-            else math.nan
-        )
+        parsed = float(value) if readable else math.nan
     except (ValueError, OverflowError):
         parsed = math.nan
     if math.isnan(parsed):
@@ -52,17 +55,25 @@ def rounded(value: float) -> float:
 
 def listed(value: Any) -> list[Any]:
     """One value or several, as a list that is not empty."""
-    value = np.asarray(value).tolist() if hasattr(value, "__array__") else value
-    items = (
-        value
-        if isinstance(value, list | tuple | range)
-        else list(value)
-        if isinstance(value, set)
-        else [value]
-    )
+    if hasattr(value, "__array__"):
+        value = np.asarray(value).tolist()
+    items = value if isinstance(value, list | tuple | range | set) else [value]
     if not 0 < len(items) <= MAX_VALUES:
         raise ValueError(f"has {len(items):,} values, but needs from 1 to {MAX_VALUES:,}")
     return list(items)
+
+
+def expanded(value: Any, *, whole: bool) -> list[Any]:
+    """The same, with each range written out. Ranges of whole numbers are rounded."""
+    values: list[Any] = []
+    for item in listed(value):
+        if not isinstance(item, Mapping):
+            values.append(item)
+        elif whole:
+            values += [round(x) for x in _range(item).tolist()]
+        else:
+            values += _range(item).tolist()
+    return listed(values)
 
 
 def scalar(
@@ -88,20 +99,9 @@ def scalar(
 def axis(
     low: float, high: float, *, above: bool = False, whole: bool = False
 ) -> Callable[[Any], tuple[Any, ...]]:
-    """A parser of an axis whose values pass `scalar`. Ranges of whole numbers are rounded."""
+    """A parser of an axis whose values pass `scalar`."""
     check = scalar(low, high, above=above, whole=whole)
-
-    def parse(value: Any) -> tuple[Any, ...]:
-        values: list[Any] = []
-        for item in listed(value):
-            values += (
-                (_range(item).round() if whole else _range(item)).tolist()
-                if isinstance(item, Mapping)
-                else [item]
-            )
-        return tuple(sorted({check(item) for item in listed(values)}))
-
-    return parse
+    return lambda value: tuple(sorted({check(item) for item in expanded(value, whole=whole)}))
 
 
 def _range(table: Mapping[str, Any]) -> Any:
@@ -118,7 +118,8 @@ def _range(table: Mapping[str, Any]) -> Any:
         )
     if math.isinf(start) or math.isinf(stop):
         raise ValueError(
-            "a range must have finite ends; add inf in a list, as in [{ from = 1, to = 2, count = 5 }, inf]"
+            "a range must have finite ends; add inf in a list, as in "
+            "[{ from = 1, to = 2, count = 5 }, inf]"
         )
     if choose(table.get("spacing", "linear"), ["linear", "log"]) == "linear":
         return np.linspace(start, stop, int(count))
@@ -131,6 +132,10 @@ def _seeds(value: Any) -> tuple[int, ...]:
     if isinstance(value, Real | str):
         return tuple(range(scalar(1, MAX_VALUES, whole=True)(value)))
     return axis(0, 2**32 - 1, whole=True)(value)
+
+
+def _budget(value: Any) -> float:
+    return min(scalar(0, math.inf)(value), 1e300)  # JSON has no inf
 
 
 def names(parse: Callable[[Any], str]) -> BeforeValidator:
@@ -147,6 +152,4 @@ Exponents = Annotated[tuple[float, ...], BeforeValidator(axis(0, 1000, above=Tru
 RidgeExponents = Annotated[tuple[float, ...], BeforeValidator(axis(0, math.inf))]
 Ridges = Annotated[tuple[float, ...], BeforeValidator(axis(0, 1e100))]
 Positive = Annotated[float, BeforeValidator(scalar(0, 1e100, above=True))]
-Budget = Annotated[
-    float, BeforeValidator(lambda value: min(scalar(0, math.inf)(value), 1e300))
-]  # JSON has no inf
+Budget = Annotated[float, BeforeValidator(_budget)]

@@ -1,33 +1,40 @@
-"""What a model declares. The runner, the store, the fits and the figures know nothing else about it."""
+"""What a model declares. The runner, the store, the fits and the figures know nothing else."""
 
+import math
 import zlib
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
-from sweep.cells import DEFAULT_BUDGET, Array, Cells, Grid, log
-from sweep.model.axes import Budget, Positive, RidgeExponents, Ridges, Seeds, Sizes
-from sweep.theory.decay import POLYNOMIAL, Decay
+from sweep.cells import DEFAULT_BUDGET, Array, Cells, Grid
+from sweep.model.axes import Budget, Seeds, Sizes, label, names
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from sweep.model.claims import Theory
 
-Coordinates = dict[str, tuple[tuple[str, ...], Array]]
-RIDGE_AXES = ("b", "b_ratio", "ridge")
-
 
 @dataclass(frozen=True)
 class Variable:
-    """dims: the model's own axes that it spans, in their order; `features`, `n` and `seed` go without saying.
+    """One quantity that a model stores for each sample.
 
-    curve: whether its exponent is fitted. exponential: whether that is a slope against n, not log n.
-    per_n: false if it does not depend on n.
+    Attributes
+    ----------
+    dims : tuple of str
+        The model's own axes that it spans, in the order in which `compute` returns them.
+    description : str
+        Its `long_name`.
+    curve : bool
+        Whether its exponent is fitted.
+    exponential : bool
+        Whether that exponent is a slope against n, not log n.
+    per_n : bool
+        False if it does not depend on n.
     """
 
     dims: tuple[str, ...]
@@ -36,9 +43,14 @@ class Variable:
     exponential: bool = False
     per_n: bool = True
 
-    @property
-    def all_dims(self) -> tuple[str, ...]:
-        return ("features", *(["n"] if self.per_n else []), *self.dims, "seed")
+
+@dataclass(frozen=True)
+class Coordinate:
+    """A quantity that follows from the axes, such as λ from n and b."""
+
+    dims: tuple[str, ...]
+    values: Array
+    description: str
 
 
 @dataclass(frozen=True)
@@ -51,24 +63,34 @@ class Cost:
 
 
 class Model(BaseModel):
-    """A model's fields are its workflow keys."""
+    """Something to sweep. Its fields are its workflow keys.
+
+    A subclass needs `variables` and `compute`. A field that holds one number, word or flag may be
+    given a list, and is then an axis. A store refuses to go on once a field or the code has
+    changed; `Field(exclude=True)` marks a field that does not shape the numbers.
+    """
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True
     )
     conventions: ClassVar[str] = ""
+    # The axis of a listed setting has the field's name, unless a coordinate has taken it.
+    axis_names: ClassVar[dict[str, str]] = {}
 
-    features: Any
-    n: Sizes
-    seeds: Seeds
-    precision_budget: Budget = DEFAULT_BUDGET
+    features: Annotated[Any, names(label)] = Field(description="Names of the kinds of sample.")
+    n: Sizes = Field(description="Sample sizes.")
+    seeds: Seeds = Field(description="A count, meaning 0 to count − 1, or a list.")
+    precision_budget: Budget = Field(
+        default=DEFAULT_BUDGET,
+        exclude=True,
+        description="The most ball arithmetic to spend on a cell.",
+    )
 
-    def axes(self) -> Grid:
-        """Every axis of the grid, sorted."""
+    def sample_axes(self) -> Grid:
+        """The axes that pick a sample. `compute` gets a value of each, and `seed` comes last."""
         return {
-            "features": np.array(sorted(self.features)),
+            "features": np.array(list(self.features)),
             "n": np.array(self.n),
-            **self.own_axes(),
             "seed": np.array(self.seeds),
         }
 
@@ -80,84 +102,64 @@ class Model(BaseModel):
     def variables(self) -> dict[str, Variable]:
         """What is stored for each cell."""
 
-    def fingerprint(self) -> dict[str, Any]:
-        """The settings that shape the numbers, as JSON values. A store refuses a new value for a key that it has."""
-        return {}
-
-    def coordinates(self, axes: Grid, settings: Mapping[str, Any]) -> Coordinates:
-        """Derived coordinates for a store's axes and merged fingerprints, which may exceed this model's."""
-        return {}
-
-    @abstractmethod
-    def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
-        """A forecast for one call of `compute`, with this many values on each own axis."""
-
     @abstractmethod
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        """Every variable of one sample, on part of the own axes. A cell must not depend on which part."""
+        """Every variable of one sample, on part of the own axes. No cell may depend on which."""
 
-    @classmethod
-    def theory(cls, ds: "xr.Dataset") -> "dict[str, Theory]":
-        """Theory for the variables of this model's dataset. An axis that is a scalar there has length one here."""
+    def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
+        """A forecast for one call of `compute`, with this many values on each own axis."""
+        return Cost(flops=0, seconds=1e-3 + 1e-5 * n, memory=16 * math.prod(sizes.values()))
+
+    def theory(self, ds: "xr.Dataset") -> "dict[str, Theory]":
+        """What is claimed for each curve of `ds`, which has one kind of features.
+
+        Here `self` is rebuilt from the dataset, so it has only the fields with plain values.
+        """
         return {}
 
-
-class Ridged(Model):
-    """A model with a ridge axis, named by exactly one of `b`, `b_ratio` and `ridge`."""
-
-    b: RidgeExponents | None = None
-    ridge: Ridges | None = None
-    ridge_scale: Positive = 1.0
-
-    @model_validator(mode="after")
-    def _one_ridge_axis(self) -> Self:
-        allowed = [name for name in RIDGE_AXES if name in type(self).model_fields]
-        given = [name for name in allowed if getattr(self, name) is not None]
-        if len(given) != 1:
-            found = " and ".join(given) if given else "none"
-            raise ValueError(
-                f"exactly one of {', '.join(allowed)} must name the ridge axis, but found {found}"
-            )
-        return self
-
-    @property
-    def ridge_axis(self) -> str:
-        return next(name for name in RIDGE_AXES if getattr(self, name, None) is not None)
-
-    def own_axes(self) -> Grid:
-        return {self.ridge_axis: np.array(getattr(self, self.ridge_axis))}
+    def coordinates(self, features: str, axes: Grid) -> dict[str, Coordinate]:
+        """Derived coordinates on a store's axes. One may name `features` among its dimensions."""
+        return {}
 
     def fingerprint(self) -> dict[str, Any]:
-        return {"ridge axis": self.ridge_axis, "ridge_scale": self.ridge_scale}
+        """What shapes the numbers and is not in a field, such as a file's hash, as JSON values.
 
-    def coordinates(self, axes: Grid, settings: Mapping[str, Any]) -> Coordinates:
-        return {"ridge": (("n", "b"), self.ridges(axes["n"][:, None], axes))} if "b" in axes else {}
+        Under a field's name, it replaces the field's value.
+        """
+        return {}
 
-    def ridges(self, n: Any, grid: Grid) -> Array:
-        """λ for each value of the ridge axis."""
-        return np.exp(self.log_ridges(n, grid))
+    def feature_settings(self, features: str) -> dict[str, Any]:
+        """The same, for what may differ between the kinds of features in one store."""
+        return {}
 
-    def log_ridges(self, n: Any, grid: Grid) -> Array:
-        """log λ, which the solvers take: a λ that underflows is not the same as no ridge."""
-        return log_ridges(POLYNOMIAL, n, *ridge_law(POLYNOMIAL, grid, self.ridge_scale))
+    def trial_draws(self, features: str) -> dict[str, str]:
+        """Digests of some random draws, which must come out alike wherever cells are computed."""
+        return {
+            sampler: digest_draw(getattr(stream(0, "trial"), sampler)(*arguments, size=64))
+            for sampler, arguments in _SAMPLERS.items()
+        } | {"permutation": digest_draw(stream(0, "trial").permutation(64))}
 
-
-def ridge_law(
-    decay: Decay, grid: Mapping[str, Array], scale: float, a: Any = None
-) -> tuple[Array, Array]:
-    """b and log_scale of λ = e^(log_scale − b u_n), for the grid's ridge axis. A fixed ridge has b = 0."""
-    if "ridge" in grid:
-        return np.where(grid["ridge"] > 0, 0.0, np.inf), log(grid["ridge"]) + np.log(scale)
-    b = grid["b_ratio"] * decay.critical(a) if "b_ratio" in grid else grid["b"]
-    return b, np.full(b.shape, np.log(scale))
+    @classmethod
+    def restore(cls, features: str, settings: Mapping[str, Any]) -> Self:
+        """The model as a store recorded it, for `theory` and `coordinates`. Nothing is checked."""
+        return cls.model_construct(**{**settings, "features": (features,)})
 
 
-def log_ridges(decay: Decay, n: Any, b: Array, log_scale: Array) -> Array:
-    return log_scale - b * decay.position(n)
+_SAMPLERS: dict[str, tuple[Any, ...]] = {
+    "random": (),
+    "standard_normal": (),
+    "integers": (1000,),
+    "standard_gamma": (2.5,),  # behind Student's t, χ² and beta too
+    "standard_exponential": (),
+}
+
+
+def digest_draw(draw: Array) -> str:
+    """Eight digits of a projection, so that another machine's rounding gives the same."""
+    return f"{np.ravel(draw) @ np.cos(np.arange(np.size(draw))):.7e}"
 
 
 def stream(seed: int, purpose: str, *sizes: int) -> np.random.Generator:
     """Random numbers that depend on these arguments alone."""
-    return np.random.default_rng(
-        np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), *sizes))
-    )
+    key = (zlib.crc32(purpose.encode()), *sizes)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

@@ -1,11 +1,6 @@
 """Families of whitened features. To add one, write its class and name it in `FAMILIES`."""
 
-import ast
-import hashlib
-import inspect
-import textwrap
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,19 +8,29 @@ import numpy as np
 from sweep.cells import EPS, Array
 from sweep.errors import InputError
 from sweep.inputs import real_array
-from sweep.model.axes import choose, listed
-from sweep.model.base import stream
+from sweep.model.axes import choose
+from sweep.model.catalogue import is_built_in
+from sweep.model.named import by_name
 from sweep.solver.ball import balls, sines
 from sweep.solver.design import UNKNOWN_ROUNDING, possible_designs
 
 
 class Family:
-    """independent: whether the coordinates are (Assumption IF), or the features are generic (Assumption GF)."""
+    """A distribution of whitened features. A subclass needs only `draw`.
+
+    Attributes
+    ----------
+    independent : bool
+        Whether the coordinates are (Assumption IF), or the features are generic (Assumption GF).
+    """
 
     independent = True
 
     def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
-        """An (n, p) sample with E zzᵀ = I. Drawing (p, n) and transposing keeps the leading columns as p grows."""
+        """An (n, p) sample with E zzᵀ = I, from `rng` alone.
+
+        Drawing (p, n) and transposing keeps the leading columns as p grows.
+        """
         raise NotImplementedError
 
     def rounding(self, p: int) -> float:
@@ -39,9 +44,6 @@ class Family:
         draw might stand for, so that a cell which rounding decides is `unresolved`.
         """
         return possible_designs(self.draw(rng, n, p))
-
-    def fingerprint(self, name: str, shapes: list[tuple[int, int]]) -> dict[str, Any]:
-        return {f"features {name}": "built in", f"independence of {name}": self.independent}
 
 
 class ExactFamily(Family):
@@ -73,7 +75,8 @@ class Sine(Family):
         return rng.random(n)
 
     def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
-        # ω_k x in float64 is off by ε ω_k. The points are multiples of 2⁻⁵³, so integers reduce it exactly instead.
+        # ω_k x in float64 is off by ε ω_k. The points are multiples of 2⁻⁵³, so integers reduce it
+        # exactly instead.
         ticks = (self.points(rng, n) * 2**53).astype(np.uint64)
         design = np.empty((p, n))
         for start in range(0, p, 256):
@@ -91,74 +94,57 @@ class Sine(Family):
 
 
 class Custom(Family):
-    """A user's function of (rng, n, p). It counts as generic unless it has an attribute `independent = True`."""
+    """A user's family or function of (rng, n, p), with every draw checked.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-        self.independent = bool(getattr(function, "independent", False))
+    A function counts as generic unless it has an attribute `independent = True`.
+    """
+
+    def __init__(self, own: Family | Callable[..., Any]) -> None:
+        self.own = own
+        self.independent = bool(getattr(own, "independent", False))
+        # A subclass of a built-in family inherits a promise of exactness that it may not keep.
+        vouches = not is_built_in(getattr(own, "in_balls", Family.in_balls))
+        self._knows = own if isinstance(own, Family) and vouches else None
 
     def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
-        design = real_array("the drawn design", self.function(rng, n, p))
+        draw = self.own.draw if isinstance(self.own, Family) else self.own
+        design = real_array("the drawn design", draw(rng, n, p))
         if design.shape != (n, p):
             raise InputError(f"the function returned shape {design.shape}, not (n, p) = {(n, p)}")
         return np.array(design, order="F")
 
-    def fingerprint(self, name: str, shapes: list[tuple[int, int]]) -> dict[str, Any]:
-        """The code catches edits that trial draws miss; the draws catch changes in what the code refers to."""
-        prints = super().fingerprint(name, shapes) | {f"features {name}": "a function"}
-        with suppress(OSError, TypeError, SyntaxError):  # typed at a prompt, or no plain function
-            code = ast.parse(textwrap.dedent(inspect.getsource(self.function))).body[0]
-            if isinstance(code, ast.FunctionDef):
-                prints[f"code of {name}"] = hashlib.sha256(ast.unparse(code).encode()).hexdigest()[
-                    :16
-                ]
-        small = 8, min(shapes[0][1], 32)
-        for n, p in [small, *(shape for shape in shapes if np.prod(shape) <= 2**24)]:
-            try:
-                first, second = (self._digest(n, p) for _ in range(2))
-            except Exception as error:
-                if isinstance(error, InputError | TypeError) and (n, p) != small:
-                    raise ValueError(
-                        f"features: {name}(rng, n={n}, p={p}) is no design: {error}"
-                    ) from None
-                continue  # any other trouble is a task's failure, and is recorded there
-            if first != second:
-                raise ValueError(
-                    f"features: {name} gave two different draws from one seed; use only the rng it is given"
-                )
-            prints[f"trial draw of {name} at n = {n}, p = {p}"] = first
-        return prints
+    def rounding(self, p: int) -> float:
+        return self._knows.rounding(p) if self._knows else super().rounding(p)
 
-    def _digest(self, n: int, p: int) -> str:
-        """Eight digits of a random projection, so that another machine's rounding gives the same."""
-        rng = stream(0, "trial")
-        return f"{rng.random(n) @ self.draw(rng, n, p) @ rng.random(p):.7e}"
+    def in_balls(self, rng: np.random.Generator, n: int, p: int) -> list[Array]:
+        return self._knows.in_balls(rng, n, p) if self._knows else super().in_balls(rng, n, p)
 
 
 FAMILIES: dict[str, Family] = {"gaussian": Gaussian(), "rademacher": Rademacher(), "sine": Sine()}
 
 
-def fair_signs(rng: np.random.Generator, shape: Any) -> Array:
+def fair_signs(rng: np.random.Generator, shape: int | tuple[int, ...]) -> Array:
     signs = rng.random(shape)
     signs -= 0.5
     return np.copysign(1.0, signs, out=signs)
 
 
-def families(value: Any) -> dict[str, Family]:
-    """Families by name, from names, functions, or tables of functions by name."""
-    found: dict[str, Family] = {}
-    for item in listed(value):
-        if isinstance(item, Mapping) and item and all(map(callable, item.values())):
-            named: dict[str, Family] = {
-                str(name): Custom(function) for name, function in item.items()
-            }
-        elif callable(item):
-            named = {getattr(item, "__name__", "custom").strip("<>"): Custom(item)}
-        else:
-            named = {(name := choose(item, FAMILIES)): FAMILIES[name]}
-        for name, family in named.items():
-            if found.setdefault(name, family) is not family:
-                raise ValueError(
-                    f"two families are called {name!r}; name them, as in {{'first': f, 'second': g}}"
-                )
-    return found
+def families(value: Any, more: Mapping[str, Family] = {}) -> dict[str, Family]:
+    """Families by name. more: built-in ones besides `FAMILIES`."""
+    known = {**FAMILIES, **more}
+
+    def look_up(word: Any) -> tuple[str, Family]:
+        name = choose(word, known)
+        return name, _checked(known[name])
+
+    return by_name(value, look_up, _checked)
+
+
+def _checked(own: Any) -> Family:
+    if isinstance(own, type) and issubclass(own, Family):
+        own = own()
+    if isinstance(own, Family):
+        return own if is_built_in(type(own)) else Custom(own)
+    if not callable(own):
+        raise ValueError(f"{own!r} is neither a name, a function of (rng, n, p), nor a Family")
+    return Custom(own)

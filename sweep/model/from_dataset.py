@@ -1,99 +1,139 @@
-"""What a dataset says of the model and the run that made it."""
+"""What a dataset says of the model and the run that made it. It may be any slice of a result."""
 
-import json
+import logging
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from sweep.cells import Array
-from sweep.model import MODELS, model_class
+from sweep.grid import points, sizes
+from sweep.model.base import Model
 from sweep.model.claims import Theory
+from sweep.model.coordinates import joined_runs, values_of
+from sweep.model.identity.metadata import Metadata
+from sweep.model.restore import class_of, restored
 from sweep.theory.decay import DECAYS, Decay
 
-__all__ = [
-    "asked",
-    "changed_settings",
-    "curve_kinds",
-    "decay_of",
-    "ridge_axis",
-    "ridge_of",
-    "run_keys",
-    "theories",
-]
+log = logging.getLogger(__name__)
 
 
-def settings(ds: xr.Dataset) -> dict[str, Any]:
-    """The merged fingerprint of a dataset."""
-    return json.loads(ds.attrs.get("settings", "{}"))
-
-
-def decay_of(ds: xr.Dataset) -> Decay | None:
-    return DECAYS.get(settings(ds).get("decay", ""))
-
-
-def ridge_of(ds: xr.Dataset) -> xr.DataArray:
-    """λ itself. A derived `ridge` already includes `ridge_scale`; an axis of that name does not."""
-    known = settings(ds)
-    return ds.ridge * known["ridge_scale"] if known["ridge axis"] == "ridge" else ds.ridge
-
-
-def values_of(ds: xr.Dataset, *names: str) -> list[Array]:
-    """The values of some axes, whether or not a selection has made them scalars."""
-    return [np.atleast_1d(ds[name].values) for name in names]
+def _settings(ds: xr.Dataset) -> dict[str, Any]:
+    metadata = Metadata.from_attrs(ds.attrs)
+    return metadata.settings if metadata else {}
 
 
 def ridge_axis(ds: xr.Dataset) -> str | None:
     """The name of the ridge axis, if the model has one."""
-    return settings(ds).get("ridge axis")
+    return _settings(ds).get("ridge axis")
+
+
+def ridge_of(ds: xr.Dataset) -> xr.DataArray:
+    """λ. A derived `ridge` coordinate includes `ridge_scale`; an axis of that name does not."""
+    if ridge_axis(ds) != "ridge":
+        return ds.ridge
+    return ds.ridge * _settings(ds).get("ridge_scale", ds.coords.get("ridge_scale"))
+
+
+def decay_of(ds: xr.Dataset) -> Decay | None:
+    return DECAYS.get(_settings(ds).get("decay", ""))
 
 
 def curve_kinds(ds: xr.Dataset) -> dict[str, bool]:
     """The declared curves, each with whether its slope is against n. Empty if built by hand."""
-    declared = json.loads(ds.attrs.get("curves", "{}"))
-    return {name: kind == "exponential" for name, kind in declared.items()}
+    metadata = Metadata.from_attrs(ds.attrs)
+    curves = metadata.curves if metadata else {}
+    return {name: kind == "exponential" for name, kind in curves.items()}
 
 
 def run_keys(ds: xr.Dataset) -> dict[str, Any]:
     """The keys of the last run that were not the model's, such as `noise`, as JSON values."""
-    return json.loads(ds.attrs.get("workflow", "{}"))
+    metadata = Metadata.from_attrs(ds.attrs)
+    return metadata.run_keys() if metadata else {}
 
 
 def changed_settings(ds: xr.Dataset) -> dict[str, Any]:
-    """The model's settings of one number or word that differ from their defaults."""
-    if ds.attrs.get("model") not in MODELS:
+    """The settings of one number or word that the run gave, and that are not their defaults."""
+    metadata = Metadata.from_attrs(ds.attrs)
+    if not metadata:
         return {}
-    given, stored = json.loads(ds.attrs.get("workflow", "{}")), settings(ds)
+    defaults = getattr(class_of(metadata), "model_fields", {})
     return {
-        name: stored[name]
-        for name, field in model_class(ds.attrs["model"]).model_fields.items()
-        if name in stored
-        and isinstance(given.get(name), str | int | float)
-        and given[name] == stored[name] != field.default
+        key: value
+        for key, value in metadata.settings.items()
+        if isinstance(value, str | int | float)
+        and isinstance(metadata.workflow.get(key), str | int | float)
+        and key not in ("model", "data")
+        and value != getattr(defaults.get(key), "default", None)
     }
 
 
 def asked(ds: xr.Dataset) -> xr.DataArray:
     """Whether some run asked for each sample. It broadcasts against the cells."""
-    return xr.DataArray(True)
+    metadata = Metadata.from_attrs(ds.attrs)
+    if not (metadata and metadata.seeds_asked and _has_axes(ds, metadata.sample_axes)):
+        return xr.DataArray(True)
+    rows = list(metadata.row_axes)
+    counts = xr.DataArray(metadata.asked_counts(values_of(ds, *rows)), dims=rows)
+    counts = counts.isel({axis: 0 for axis in rows if axis not in ds.dims})
+    return counts > ds.seed.variable
+
+
+def _has_axes(ds: xr.Dataset, axes: Sequence[str]) -> bool:
+    """False if a selection has dropped or merged any."""
+    return all(axis in ds.coords and ds[axis].dims in ((), (axis,)) for axis in axes)
 
 
 def theories(ds: xr.Dataset) -> dict[str, Theory]:
     """What the model says of its curves. Nothing, if a selection has dropped or merged axes."""
-    known: dict[str, Theory] = {}
-    axes = [axis for axis in json.loads(ds.attrs.get("store_axes", "{}")) if axis != "seed"]
+    metadata = Metadata.from_attrs(ds.attrs)
+    if not (metadata and metadata.has_theory):
+        return {}
+    if not (kind := class_of(metadata)):
+        log.warning(f"The theory of {metadata.model} is left out, since its class is not loaded")
+        return {}
+    present = [name for name in metadata.curves if name in ds]
     # The variance alone has no r, and its theory is the same for any.
-    has_r = "r" in {*ds.coords, *ds.dims} or "bias" in ds or "target" in ds.coords
-    whole = ds if has_r else ds.assign_coords(r=1.0)
-    if ds.attrs.get("model") in MODELS and all(
-        axis in whole.coords and whole[axis].dims in ((), (axis,)) for axis in axes
-    ):
-        known = model_class(ds.attrs["model"]).theory(whole)
-    scalars = {axis: 0 for axis in axes if axis not in ds.dims}
+    spanned = {*metadata.sample_axes, *(dim for name in present for dim in metadata.dims[name])}
+    unused = {axis: values[0] for axis, values in metadata.axes.items() if axis not in spanned}
+    ds = ds.assign_coords({axis: value for axis, value in unused.items() if axis not in ds.coords})
+    if not _has_axes(ds, [axis for axis in metadata.axes if axis != "seed"]):
+        return {}
+    _require_one_run(ds, metadata, present)
+    return _stacked_theories(ds, metadata, kind)
 
-    def squeezed(theory: Theory) -> Theory:
-        parts = (getattr(theory, part.name) for part in fields(theory))
-        return Theory(*(part.isel(scalars, missing_dims="ignore") for part in parts))
 
-    return {name: squeezed(theory) for name, theory in known.items()}
+def _require_one_run(ds: xr.Dataset, metadata: Metadata, curves: list[str]) -> None:
+    for name in curves:
+        if foreign := [dim for dim in ds[name].dims if dim not in metadata.axes]:
+            raise joined_runs(f"{name} has a dimension {foreign[0]} that the run had not")
+    for label in np.atleast_1d(ds.features.values).tolist():
+        if label not in metadata.recipes:
+            raise joined_runs(f"the run had no features {label}")
+
+
+def _stacked_theories(ds: xr.Dataset, metadata: Metadata, kind: type[Model]) -> dict[str, Theory]:
+    """A model speaks of one kind of features and one value of each listed setting at a time."""
+    outer = values_of(ds, "features", *metadata.listed)
+    dims = {axis: size for axis, size in sizes(outer).items() if axis in ds.dims}
+    each = []
+    for index, point in zip(np.ndindex(*sizes(outer).values()), points(outer)):
+        part = ds.isel({axis: slice(i, i + 1) for axis, i in zip(outer, index) if axis in dims})
+        each.append(restored(kind, metadata, point, {}).theory(part))
+    lone = {*outer, *(axis for axis in metadata.axes if axis not in ds.dims)}
+
+    def stacked(theories: list[Theory]) -> Theory:
+        parts = ([getattr(theory, part.name) for theory in theories] for part in fields(Theory))
+        return Theory(*(_stacked(arrays, dims, lone) for arrays in parts))
+
+    names = dict.fromkeys(name for found in each for name in found)
+    return {name: stacked([found.get(name) or Theory() for found in each]) for name in names}
+
+
+def _stacked(arrays: list[xr.DataArray], outer: dict[str, int], lone: set[str]) -> xr.DataArray:
+    """lone: dimensions that have length one in each array."""
+    parts = [array.variable.isel(dict.fromkeys(lone & {*array.dims}, 0)) for array in arrays]
+    inner = {dim: size for part in parts for dim, size in part.sizes.items()}
+    values = np.array([part.set_dims(inner).values for part in parts])
+    return xr.DataArray(values.reshape((*outer.values(), *inner.values())), dims=[*outer, *inner])

@@ -1,31 +1,59 @@
 """One design, one cell or one rate, by the names that workflows use."""
 
-import json
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sweep.cells import Array
 from sweep.errors import InputError
-from sweep.model import MODELS, model_class
+from sweep.grid import Point
 from sweep.model.axes import choose
-from sweep.model.features import FAMILIES
+from sweep.model.experiment import Experiment
+from sweep.model.features import FAMILIES, Family
+from sweep.model.identity import compare
+from sweep.model.identity.describe import describe
+from sweep.model.identity.metadata import Metadata
 from sweep.model.linear.base import Linear, Problem
 from sweep.model.linear.spectral import Spectral
 from sweep.model.parse import parse
+from sweep.model.restore import class_of
 from sweep.theory.decay import DECAYS
 from sweep.theory.rates import Rates, table_1
 
 if TYPE_CHECKING:
     import xarray as xr
 
+OwnFeatures = Callable[..., Any] | Family
 
-def design(features: Any, n: int, p: int | str, seed: int) -> Array:
-    """The whitened features, (n, p), that a sweep draws for this sample. `features` is a name or a function."""
-    model = parse(
-        Spectral,
-        {"features": [features], "n": [n], "p": p, "seeds": [seed], "a": 1, "b": 1, "r": 1},
-    )
+
+def design(features: str | OwnFeatures, n: int, p: int | str, seed: int) -> Array:
+    """The whitened features that a sweep draws for one sample.
+
+    Parameters
+    ----------
+    features : str, function or Family
+        As in `sweep.run`.
+    n : int
+        The sample size.
+    p : int or str
+        The rank, or a multiple of n such as "4n".
+    seed : int
+        The sample's label on the `seed` axis.
+
+    Returns
+    -------
+    ndarray, (n, p)
+
+    Examples
+    --------
+    >>> import sweep
+    >>> sweep.design("rademacher", n=2, p="2n", seed=0).shape
+    (2, 4)
+    """
+    sample = {"features": [features], "n": [n], "p": p, "seeds": [seed]}
+    model = parse(Spectral, sample | {"a": 1, "b": 1, "r": 1})
     if model.p == "inf":
         raise InputError(
             "p: a design needs a finite p; `sweep.problem` gives arrays for a cell of infinite rank"
@@ -33,47 +61,98 @@ def design(features: Any, n: int, p: int | str, seed: int) -> Array:
     return model.design(next(iter(model.features)), model.n[0], model.seeds[0])
 
 
-def problem(cell: "xr.Dataset", features: Any = None) -> Problem:
-    """The arrays on which `sweep.risk` gives a cell's numbers. `cell` is a result with every axis selected.
+def problem(cell: "xr.Dataset", features: OwnFeatures | None = None) -> Problem:
+    """The arrays on which `sweep.risk` gives a cell's numbers.
 
-    At infinite rank the first 4n modes are the true ones, and n + 1 more stand in, exactly, for all the rest.
-    features: the function, if the sweep drew its features with one.
+    At infinite rank the first 4n modes are the true ones, and n + 1 more stand in for all the rest.
+
+    Parameters
+    ----------
+    cell : xarray.Dataset
+        A result with one value selected on every axis.
+    features : function or Family, optional
+        Your own, if the sweep drew its features with them.
+
+    Returns
+    -------
+    Problem
+
+    Examples
+    --------
+    >>> import sweep
+    >>> ds = sweep.run(features="gaussian", n=[8, 16], a=1, b=1, r=1, seeds=2)
+    >>> found = sweep.problem(ds.sel(n=8, seed=1))
+    >>> risk = sweep.risk(found.design, found.eigenvalues, found.target, found.ridge)
+    >>> round(float(risk.bias / ds.bias.sel(n=8, seed=1).item()), 9)
+    1.0
     """
-    if cell.attrs.get("model") not in MODELS:
+    if not (metadata := Metadata.from_attrs(getattr(cell, "attrs", {}))):
         raise InputError(
-            "problem takes one cell of a whole dataset from `sweep.run`, as in ds.sel(n=64, seed=0, ...)"
+            "problem takes one cell of a whole dataset from `sweep.run`, "
+            "as in ds.sel(n=64, seed=0, ...)"
         )
-    kind, known = model_class(cell.attrs["model"]), json.loads(cell.attrs["settings"])
-    if not issubclass(kind, Linear):
-        raise InputError(f"a cell of the {cell.attrs['model']} model has no design and spectrum")
-    axes = list(json.loads(cell.attrs["store_axes"]))
-    if loose := [axis for axis in axes if axis not in cell.coords or cell[axis].size != 1]:
+    kind = class_of(metadata)
+    if not (kind and issubclass(kind, Linear)):
+        raise InputError(f"a cell of the {metadata.model} model has no design and spectrum")
+    if loose := [axis for axis in metadata.axes if axis not in cell.coords or cell[axis].size != 1]:
         raise InputError(f"problem takes one cell; select one value of {', '.join(loose)}")
-    at = {axis: cell[axis].item() for axis in axes}
-    name, seed = at["features"], at.pop("seed")
-    if known[f"features {name}"] != "built in" and features is None:
-        raise InputError(f"the features {name!r} came from a function; pass it as features=")
-    table = known | {"p": known.get(f"p of {name}", known.get("p"))} | at | {"seeds": [seed]}
-    table |= {key: cell[key].values for key in ("eigenvalues", "target") if key in cell.coords}
-    table |= {"features": {name: features}} if features else {}
-    model = parse(kind, {key: value for key, value in table.items() if key in kind.model_fields})
-    if any(known.get(key, value) != value for key, value in model.fingerprint().items()):
-        raise InputError(f"features: this is not the function that drew {name!r}")
-    return model.problem(name, at["n"], seed, model.own_axes())
+    point = {axis: cell[axis].item() for axis in metadata.axes}
+    keys = _keys(cell, metadata, point, features)
+    experiment = Experiment.of(kind, {key: keys[key] for key in keys if key in kind.model_fields})
+    _require_same_numbers(experiment, metadata, point["features"])
+    model: Any = experiment.model
+    return model.problem(point["features"], point["n"], point["seed"], experiment.own_axes)
 
 
-def rates(decay: str, features: str, a: Any, b: Any, r: Any) -> Rates:
-    """Table 1 as printed. `features` is a family, "independent" or "generic"; a, b and r broadcast."""
-    kinds = {name: family.independent for name, family in FAMILIES.items()} | {
-        "independent": True,
-        "generic": False,
-    }
+def _keys(
+    cell: "xr.Dataset", metadata: Metadata, point: Point, features: OwnFeatures | None
+) -> dict[str, Any]:
+    """The workflow of one cell."""
+    label = point["features"]
+    if label not in metadata.recipes:
+        raise InputError(f"the run that the cell's attributes describe had no features {label!r}")
+    if not metadata.recipes[label].built_in and features is None:
+        raise InputError(f"the features {label!r} came from a function; pass it as features=")
+    keys = metadata.settings_at(point) | point | {"seeds": [point["seed"]]}
+    keys |= {key: cell[key].values for key in ("eigenvalues", "target") if key in cell.coords}
+    return keys | ({"features": {label: features}} if features else {})
+
+
+def _require_same_numbers(experiment: Experiment, stored: Metadata, label: str) -> None:
+    changes = compare.code_changes(stored, describe(experiment, "", {}), experiment)
+    if label in changes:
+        raise InputError(
+            f"features: this is not the function that drew {label!r}; {changes[label][0]}"
+        )
+
+
+def rates(decay: str, features: str, a: ArrayLike, b: ArrayLike, r: ArrayLike) -> Rates:
+    """The exponents of Table 1, as printed.
+
+    Parameters
+    ----------
+    decay : {"polynomial", "exponential"}
+    features : str
+        A built-in family, "independent" or "generic".
+    a, b, r : array_like
+        Decay of the spectrum, of the ridge (inf for none) and of the target. They broadcast.
+
+    Returns
+    -------
+    Rates
+
+    Examples
+    --------
+    >>> import sweep
+    >>> float(sweep.rates("polynomial", "gaussian", a=1, b=1, r=1).bias)
+    -1.5
+    """
+    kinds = {name: family.independent for name, family in FAMILIES.items()}
+    kinds |= {"independent": True, "generic": False}
     try:
         law, independent = DECAYS[choose(decay, DECAYS)], kinds[choose(features, kinds)]
     except ValueError as error:
         raise InputError(str(error)) from None
-    if not (
-        np.all(np.greater(a, 0)) and np.all(np.greater(r, 0)) and np.all(np.greater_equal(b, 0))
-    ):
+    if not (np.all(np.greater(a, 0) & np.greater(r, 0)) and np.all(np.greater_equal(b, 0))):
         raise InputError("a and r must be positive, and b must not be negative")
     return table_1(law, independent, a, b, r)

@@ -14,8 +14,8 @@ Checked = TypeVar("Checked", bound=BaseModel)
 def parse(
     kind: type[Checked], table: Mapping[str, Any], also: Iterable[str] = (), where: str = ""
 ) -> Checked:
-    """also: keys that are read elsewhere, to suggest for a misspelt one. where: a prefix for messages."""
-    for key in table:
+    """also: keys read elsewhere, to suggest for a misspelt one. where: a prefix for messages."""
+    for key in table if kind.model_config.get("extra") != "allow" else ():
         if key not in kind.model_fields:
             raise InputError(
                 f"{where}{key}: unknown key; {suggestion(key, [*kind.model_fields, *also])}"

@@ -1,46 +1,139 @@
-"""Fitting and plotting from a store alone, finished or not."""
+"""What each command does. The command line only parses its arguments."""
 
-from collections.abc import Callable
+import json
+import logging
 from pathlib import Path
 from typing import Any
 
-from sweep.cells import Status
 from sweep.errors import InputError
-from sweep.pipeline.report import write as outputs
+from sweep.pipeline.compute.machine import size
+from sweep.pipeline.compute.place import Place
+from sweep.pipeline.compute.progress import duration
+from sweep.pipeline.fill import first_step
+from sweep.pipeline.report.ledger import Ledger
+from sweep.pipeline.report.write import EXPONENTS, Outputs
+from sweep.pipeline.result import Result
+from sweep.pipeline.run import completed
+from sweep.pipeline.step import Step
+from sweep.pipeline.store import integrity
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.folder import Folder
-from sweep.pipeline.store.reader import reading, require_whole
+from sweep.pipeline.store.reader import reading
 from sweep.pipeline.store.status import Tally, tally
-from sweep.pipeline.workflow.figures import FORMATS
+from sweep.pipeline.workflow.schema import Report, Workflow
+
+log = logging.getLogger(__name__)
+_FORMATS = ("png", "pdf", "svg")
+_REMEDIES = {
+    "pending": "not computed yet; `sweep run` on a workflow that covers them does it",
+    "unresolved": "six digits need more precision; raise precision_budget and run again",
+    "out_of_range": "the value is beyond float64",
+    "failed": "the next run tries them again",
+}
+# Measured with benchmarks/commands.py.
+_START_SECONDS, _FIGURE_SECONDS, _DEFAULT_FIGURES = 2.0, 1.0, 4
+_FIT_SECONDS_PER_CELL, _FIT_SECONDS_PER_CURVE = 2e-7, 1e-4
+_FIT_BYTES = 4e8  # the most that a tile takes
 
 
-def _checked(store: Store, say: Callable[[str], None]) -> Tally:
-    require_whole(store)
-    counts = tally(store, store.axes)
-    for name, by_status in counts.cells.items():
-        if missing := [
-            f"{count:,} {status}"
-            for status, count in by_status.items()
-            if count and status != Status.OK.name.lower()
-        ]:
-            say(f"Missing from {name}: {', '.join(missing)}")
-    return counts
+def _folder(out: Path | None, workflow: Workflow) -> Folder:
+    return Folder(out or Path("results", workflow.metadata.name))
 
 
-def fit(directory: Path, say: Callable[[str], None], **options: Any) -> None:
+def run(workflow: Workflow, out: Path | None, place: Place, **options: bool) -> bool:
+    """Whether every sample was computed."""
+    folder = _folder(out, workflow)
+    with completed(workflow, folder, place, **options) as result:
+        _show(result.counts, result.store, Ledger.read(folder.path))
+    return not result.counts.failures
+
+
+def plan(workflow: Workflow, out: Path | None, place: Place) -> None:
+    folder, place = _folder(out, workflow), place.or_else(workflow.queue)
+    folder.require_ours()
+
+    def against(store: Store) -> Step:
+        integrity.hide_damage(store)
+        return first_step(workflow, store, place, recompute=False)
+
+    step = (
+        reading(folder, against) if folder.current() else first_step(workflow, None, place, False)
+    )
+    found, figures = step.plan, workflow.report.figures
+    curves = found.cells / (step.experiment.axes["n"].size * step.experiment.axes["seed"].size)
+    seconds = _START_SECONDS + step.copy_seconds() + found.seconds
+    seconds += _FIT_SECONDS_PER_CELL * found.cells + _FIT_SECONDS_PER_CURVE * curves
+    seconds += _FIGURE_SECONDS * (_DEFAULT_FIGURES if figures is None else len(figures))
+    memory = max(found.memory, min(_FIT_BYTES, 2e8 + 100 * found.cells + 1e4 * curves))
+    reused = found.cells - found.new_cells
+    log.info(f"cells    {found.cells:,}: {found.new_cells:,} new, {reused:,} reused")
+    if step.store_cells > found.cells and step.extension.old:
+        log.info(f"store    {step.store_cells:,} cells, with the grids that it holds already")
+    log.info(
+        f"workers  {found.workers or 'none, in this process'}, with {found.threads} thread(s) each"
+    )
+    log.info(f"time     {duration(seconds)}, and more if cells need ball arithmetic")
+    log.info(f"memory   {size(memory)} a process at the peak")
+    copies = step.extension.rebuilds and step.extension.old
+    more = f", and {size(step.stored_bytes())} more while it grows" if copies else ""
+    log.info(f"disk     {size(step.store_bytes)}{more}")
+
+
+def status(directory: Path, as_json: bool) -> bool:
+    """Whether the store is whole."""
     folder = Folder(directory)
 
-    def read(store: Store) -> None:
-        _checked(store, say)
-        outputs.write_exponents(folder, store.dataset(), outputs.report_of(store, **options))
+    def read(store: Store) -> tuple[Store, list[str], Tally]:
+        return store, integrity.hide_damage(store), tally(store, store.axes)
 
-    reading(folder, read)
-    say(f"Wrote {folder.path / 'exponents.csv'}")
+    (store, damaged, counts), ledger = reading(folder, read), Ledger.read(folder.path)
+    if as_json:
+        failures = [{"reason": why, "samples": samples} for why, samples in counts.failures.items()]
+        summary = {"cells": counts.cells, "failures": failures, "damaged": damaged}
+        log.info(json.dumps(summary | {"verdicts": ledger.verdicts}))
+    else:
+        _show(counts, store, ledger)
+        for key in damaged:
+            log.info(f"Damaged {integrity.describe(key)}: `sweep run` restores it")
+    return not damaged
+
+
+def _show(counts: Tally, store: Store, ledger: Ledger) -> None:
+    def listing(counted: dict[str, int]) -> str:
+        return ", ".join(f"{count:,} {name}" for name, count in counted.items() if count)
+
+    for name, by_status in counts.cells.items():
+        log.info(f"{name}: {listing(by_status)}")
+    for kind, remedy in _REMEDIES.items():
+        if any(by_status[kind] for by_status in counts.cells.values()):
+            log.info(f"{kind}: {remedy}")
+    for reason, samples in list(counts.failures.items())[:10]:
+        first = zip(store.metadata.sample_axes, samples[0])
+        example = ", ".join(f"{axis} = {value}" for axis, value in first)
+        log.info(f"  {len(samples):,} sample(s), such as {example}: {reason}")
+    for name, verdicts in ledger.verdicts.items():
+        log.info(f"verdicts on the {name}: {listing(verdicts)}")
+
+
+def _outputs(folder: Folder, store: Store, options: dict[str, Any]) -> Outputs:
+    """Of the whole store. options: those that the user gave override the last run's."""
+    result = Result.whole(store)
+    for name, by_status in result.counts.cells.items():
+        missing = [f"{n:,} {status}" for status, n in by_status.items() if n and status != "ok"]
+        if missing:
+            log.info(f"Missing from {name}: {', '.join(missing)}")
+    given = {key: value for key, value in options.items() if value is not None}
+    return Outputs(folder, result, Report.of(store.metadata.run_keys() | given))
+
+
+def fit(directory: Path, **options: Any) -> None:
+    folder = Folder(directory)
+    reading(folder, lambda store: _outputs(folder, store, options).write_exponents())
+    log.info(f"Wrote {folder.path / EXPONENTS}")
 
 
 def plot(
     directory: Path,
-    say: Callable[[str], None],
     x: str | None,
     y: str | None,
     chosen: dict[str, Any],
@@ -48,22 +141,21 @@ def plot(
     suffix: str,
     **options: Any,
 ) -> None:
-    """With no axis and no slice, the workflow's figures and the page; otherwise one figure, by default curves."""
+    """With no axis and no slice, the workflow's figures and the page; otherwise one figure."""
     from sweep.pipeline.report.figures import ad_hoc
 
     folder, suffix = Folder(directory), suffix.lower().lstrip(".")
-    if suffix not in FORMATS:
-        raise InputError(f"--format: {suffix!r} is unknown; choose from {', '.join(FORMATS)}")
+    if suffix not in _FORMATS:
+        raise InputError(f"--format: {suffix!r} is unknown; choose from {', '.join(_FORMATS)}")
     if y and not x:
         raise InputError("--y needs --x")
 
     def read(store: Store) -> None:
-        counts, report = _checked(store, say), outputs.report_of(store, **options)
-        if not (x or chosen or variable):
-            outputs.write_figures(folder, store, store.axes, counts, report, suffix, say)
-            return
-        ds = store.dataset()
-        drawn = outputs.write_figure(folder, ds, ad_hoc(ds, x, y, chosen, variable), report, suffix)
-        say(f"Wrote {folder.path / 'figures' / drawn.file}")
+        outputs = _outputs(folder, store, options)
+        if x or chosen or variable:
+            drawn = outputs.draw(ad_hoc(outputs.dataset, x, y, chosen, variable), suffix)
+            log.info(f"Wrote {folder.path / 'figures' / drawn.file}")
+        else:
+            outputs.write_figures(suffix)
 
     reading(folder, read)

@@ -1,178 +1,143 @@
-"""A run: from a checked workflow to a full store, its exponents and its figures."""
+"""A run: load the workflow, fill the store, and report."""
 
-import json
-import shutil
+import logging
+import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sweep.cells import Status
 from sweep.errors import RunError
-from sweep.pipeline.compute.execute import Venue
-from sweep.pipeline.compute.missing import Work
-from sweep.pipeline.compute.plan import Plan, best_plan, free_memory, require_memory, size
-from sweep.pipeline.compute.progress import progress
-from sweep.pipeline.report import write as outputs
-from sweep.pipeline.store import extend as grow
-from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.compute import machine
+from sweep.pipeline.compute.place import Place
+from sweep.pipeline.fill import filled, first_step
+from sweep.pipeline.report.write import Outputs
+from sweep.pipeline.result import Result, require_room_to_load
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.reader import reading
-from sweep.pipeline.store.status import Tally, tally
-from sweep.pipeline.store.writer import Writer
 from sweep.pipeline.workflow.schema import Workflow, load
 
 if TYPE_CHECKING:
     import xarray as xr
-
-
-@dataclass(frozen=True)
-class Survey:
-    """A workflow against what its folder holds. redo: the statuses to compute."""
-
-    store: Store | None
-    damaged: list[str]
-    redo: list[Status]
-    work: Work
-    plan: Plan
+    from distributed import Client
 
 
 def run(
-    workflow: str | Path | None = None,
+    workflow: str | os.PathLike[str] | None = None,
     *,
-    out: str | Path | None = None,
+    out: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     plots: bool = True,
+    recompute: bool = False,
     **keys: Any,
 ) -> "xr.Dataset":
-    """Compute a sweep's missing cells, and return its grid as a loaded dataset.
+    """Compute a sweep's missing cells, and return its grid.
 
-    workflow: a TOML file or the name of a bundled one. `keys` override its keys, or stand alone; None removes one.
-    out: the result folder, which also gets exponents and, if `plots`, figures. Without it, nothing is written.
-    workers, scheduler, client: at most one of a number of local processes, an address, and a Dask client.
+    Parameters
+    ----------
+    workflow : str or path, optional
+        A TOML file, or the name of a bundled workflow.
+    out : str or path, optional
+        The result folder. Without it, nothing is written.
+    workers : int, optional
+        Local processes; by default one for each core.
+    scheduler : str, optional
+        The address of a Dask scheduler, in place of `workers`.
+    client : distributed.Client, optional
+        A Dask client, in place of either.
+    plots : bool
+        Whether `out` gets figures as well as exponents.
+    recompute : bool
+        Whether to compute the grid's cells again even if `out` has them.
+    **keys
+        Workflow keys, which override the file's; None removes one. A list for a setting of one
+        value, such as `p` or `bandwidth`, makes it an axis. docs/workflows.md describes them.
+
+        - Every model: `model`, `features`, `n`, `seeds`, `precision_budget`, `cluster`.
+        - The ridge: one of `b`, `b_ratio` and `ridge`; `ridge_scale`.
+        - "spectral", the default, and "bounds": `a`, `r`, `decay`, `p`, `signs`.
+        - "arrays": `eigenvalues`, `target`, `signs`.
+        - "random-features": `dimension`, `p`, `r`, `signs`.
+        - "kernel": `domain`, `dimension`, `bandwidth`, `target`, `test_points`.
+        - "spectrum": `domain`, `dimension`, `bandwidth`.
+        - "data": `data`, `target`, `ignore`, `standardize`, `bandwidth`, `test_rows`, `pilot`.
+        - Fits and figures: `window`, `noise`, `statistic`, `tolerance`, `claims`, `figures`,
+          `description`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Loaded, with a `*_status` beside each variable.
+
+    Examples
+    --------
+    >>> import sweep
+    >>> ds = sweep.run(features="gaussian", n=[8, 16], a=1, b=[1, 2], r=1, seeds=4)
+    >>> ds.bias.dims
+    ('features', 'n', 'a', 'b', 'r', 'seed')
     """
-    checked, venue = load(workflow, keys), Venue(workers, scheduler, client)
-    returned = 9 * Work(checked.model, None, []).total_cells * (1 if out else 2)
-    require_memory(returned, free_memory(returned), "the returned dataset, unlike `sweep run`,")
-    with completed(
-        checked, None if out is None else Folder(out), venue, plots, _warn_of_damage
-    ) as (store, counts):
-        for reason, samples in counts.failures.items():
-            warnings.warn(
-                f"{len(samples)} sample(s) failed and hold NaN: {reason}",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-        return store.dataset(checked.model.axes()).load()
-
-
-def _warn_of_damage(line: str) -> None:
-    if line.startswith("Damaged"):
-        warnings.warn(line, RuntimeWarning, stacklevel=6)
-
-
-def survey(
-    workflow: Workflow, folder: Folder | None, venue: Venue, *, repair: bool = False
-) -> Survey:
-    """Reads only, unless asked to repair."""
-    place = folder.current() if folder else None
-    store = Store(place) if place else None
-    grow.merged_settings(store, workflow)
-    damaged = store.damage() if store else []
-    if store and repair:
-        grow.repair(store, damaged)
-    raised = store and workflow.model.precision_budget > store.attrs["precision_budget"]
-    redo = [Status.PENDING, Status.FAILED, *([Status.UNRESOLVED] if raised else [])]
-    work = Work(workflow.model, store, redo, frozenset([] if repair else damaged))
-    queue = workflow.queue if venue == Venue() else None
-    return Survey(
-        store, damaged, redo, *best_plan(work, venue.workers, queue=queue, remote=venue.remote)
-    )
+    place = Place(workers, scheduler, client)
+    checked = load(workflow, keys)
+    require_room_to_load(checked.experiment, copies=1 if out else 2)
+    folder = None if out is None else Folder(out)
+    with (
+        _notices_as_warnings() as notices,
+        completed(checked, folder, place, plots=plots, recompute=recompute) as result,
+    ):
+        for reason, samples in result.counts.failures.items():
+            notices.append(f"{len(samples)} sample(s) failed and hold NaN: {reason}")
+        return result.dataset().load()
 
 
 @contextmanager
 def completed(
-    workflow: Workflow, folder: Folder | None, venue: Venue, plots: bool, say: Callable[[str], None]
-) -> Iterator[tuple[Store, Tally]]:
-    """Do the run, then hold the folder's lock while the caller reads the store."""
+    workflow: Workflow, folder: Folder | None, place: Place, *, plots: bool, recompute: bool
+) -> Iterator[Result]:
+    """Do the run, then hold the folder's lock while the caller reads the result."""
+    place = place.or_else(workflow.queue)
     if folder:
-        folder.require_ours()
-        if folder.current():  # refuse a store that is not ours before touching its folder
-            reading(folder, lambda store: grow.merged_settings(store, workflow))
-        else:  # and a sweep that cannot fit before making one
-            _require_disk(survey(workflow, None, venue), folder)
+        _refuse_early(workflow, folder, place)
     try:
         with folder.claimed() if folder else nullcontext():
-            found = survey(workflow, folder, venue, repair=True)
-            for key in found.damaged:
-                say(f"Damaged chunk {key}: computing it again")
-            store = _compute(workflow, folder, venue, found, say)
-            counts = _settle(store, workflow, found)
+            store, step = filled(workflow, folder, place, recompute)
+            result = Result.of(store, step.experiment.axes, listed=workflow.experiment.listed)
+            store.require_mine()
             if folder:
-                outputs.write(
-                    folder,
-                    store,
-                    workflow.model.axes(),
-                    counts,
-                    plots=plots,
-                    fresh=not found.plan.jobs,
-                    say=say,
-                )
-            yield store, counts
+                Outputs(folder, result, workflow.report).write_all(plots=plots)
+            yield result
+            store.require_mine()
     except OSError as error:
         raise RunError(f"{error}. Finished cells are kept; the same command carries on") from error
 
 
-def _require_disk(found: Survey, folder: Folder) -> None:
-    path = folder.path.resolve()
-    free = shutil.disk_usage(next(filter(Path.exists, [path, *path.parents]))).free
-    if found.plan.disk > free:
-        raise RunError(
-            f"the store needs about {size(found.plan.disk)} of disk, and {size(free)} is free at {path}"
-        )
+def _refuse_early(workflow: Workflow, folder: Folder, place: Place) -> None:
+    """Before the folder is made or touched: one that is not ours, or a sweep that cannot fit."""
+    folder.require_ours()
+    if folder.current():
+        reading(folder, lambda store: None)
+    else:
+        machine.require_disk(first_step(workflow, None, place, False).store_bytes, folder.store)
 
 
-def _compute(
-    workflow: Workflow,
-    folder: Folder | None,
-    venue: Venue,
-    found: Survey,
-    say: Callable[[str], None],
-) -> Store:
-    plan, model = found.plan, workflow.model
-    say(
-        f"{plan.cells:,} cells: {plan.cells - plan.new_cells:,} reused, {plan.new_cells:,} to compute"
-    )
-    with venue.outcomes(model, workflow.queue, found.work.jobs(), plan) as stream:
-        store = grow.prepared(folder, found.store, workflow, found.damaged)
-        if not plan.jobs:
-            return store
-        # The attribute is the least budget under which any cell may have been left unresolved.
-        store.update(
-            {"precision_budget": min(model.precision_budget, store.attrs["precision_budget"])}
-        )
-        if folder:
-            outputs.forget(folder)
-        writer = Writer(store, found.redo)
-        with progress(plan) as advance:
-            try:
-                for finished in stream:
-                    advance([job for job, _ in writer.add(finished)])
-            finally:
-                writer.flush()
-    return store
+class _Collector(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
 
 
-def _settle(store: Store, workflow: Workflow, found: Survey) -> Tally:
-    """Count the workflow's cells, and drop from the attributes what no longer holds."""
-    counts, raised = tally(store, workflow.model.axes()), Status.UNRESOLVED in found.redo
-    if raised or store.attrs["failures"] != "[]":
-        whole = tally(store, store.axes)
-        store.update({"failures": json.dumps(list(whole.failures.items()))})
-        if raised and whole.total(Status.UNRESOLVED) == counts.total(Status.UNRESOLVED):
-            store.update({"precision_budget": workflow.model.precision_budget})
-    return counts
+@contextmanager
+def _notices_as_warnings() -> Iterator[list[str]]:
+    """They wait for the end, so that a filter that raises them cannot break the run off."""
+    logger, collector = logging.getLogger("sweep"), _Collector()
+    logger.addHandler(collector)
+    try:
+        yield collector.messages
+    finally:
+        logger.removeHandler(collector)
+    for message in collector.messages:
+        warnings.warn(message, RuntimeWarning, stacklevel=4)

@@ -26,7 +26,7 @@ PEERS |= {f"matern-{nu}": Matern(0.7, nu=nu) for nu in (1.2, 2.5, 3.5)}
 def test_kernels_equal_their_definitions_in_floats_and_in_balls(name, dimension):
     x = np.random.default_rng(0).uniform(-1, 1, (6, dimension)) / np.sqrt(dimension)
     for exact in False, True:
-        found = evaluate(kernels.kernel(name), x, x[:4], 0.7, False, exact).astype(float)
+        found = evaluate(kernels.look_up(name)[1], x, x[:4], 0.7, False, exact).astype(float)
         np.testing.assert_allclose(found, PEERS[name](x, x[:4]), rtol=1e-12)
 
 

@@ -25,18 +25,7 @@ def test_own_features_run_on_workers_and_can_be_looked_up():
         problem.design, problem.eigenvalues, problem.target, problem.ridge
     ).bias == approx(cell.bias.item(), 1e-9)
     with pytest.raises(sweep.InputError, match="not the function"):
-        sweep.problem(cell, features=uniform(1))
-
-
-def test_a_changed_function_is_refused():
-    sweep.run(**TINY | {"features": uniform(1)}, out="mine", plots=False)
-    assert (
-        sweep.run(**TINY | {"features": uniform(1), "n": 20}, out="mine", plots=False)
-        .bias.notnull()
-        .all()
-    )
-    with pytest.raises(sweep.InputError, match="trial draw of features"):
-        sweep.run(**TINY | {"features": uniform(2)}, out="mine")
+        sweep.problem(cell, features=uniform(1.73))
 
 
 @pytest.mark.parametrize(

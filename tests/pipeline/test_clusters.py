@@ -9,9 +9,10 @@ import psutil
 import pytest
 import xarray as xr
 from distributed import Client
-from helpers import TINY, TOY, cli, wait_until, write_workflow
+from helpers import TINY, TOY, Toy, cli, wait_until, write_workflow
 
 import sweep
+from sweep.model.base import Cost
 from sweep.pipeline.workflow.queue import Queue
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
@@ -140,7 +141,7 @@ def test_a_queue_job_that_ends_is_replaced(monkeypatch):
     for path in Path("bin").iterdir():
         path.chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').resolve()}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr("sweep.pipeline.workflow.queue._GRACE", 0.5)
+    monkeypatch.setattr("sweep.pipeline.compute.queue_jobs._GRACE", 0.5)
     cluster = {"kind": "slurm", "cores": 1, "memory": "2GB", "walltime": "00:01:00", "nanny": False}
     cluster |= {"scheduler_options": {"host": "127.0.0.1"}, "worker_extra_args": LOOPBACK}
 
@@ -161,9 +162,11 @@ def test_other_queues_get_their_job_scripts(kind, directive):
         {"kind": kind, "cores": 4, "memory": "8GB", "queue": "short"}
         | ({"use_stdin": True} if kind == "lsf" else {})
     )
-    script = queue.cluster_class.job_cls(
-        "tcp://127.0.0.1:1", name="job", **queue.options
-    ).job_script()
+    script = (
+        queue.cluster_class()
+        .job_cls("tcp://127.0.0.1:1", name="job", **queue.options())
+        .job_script()
+    )
     assert (
         f"{directive} -q short" in script and "--nthreads 1" in script and "--nworkers 4" in script
     )
@@ -180,3 +183,17 @@ def test_a_queue_that_refuses_the_job_gives_one_message(monkeypatch):
         and "invalid partition" in result.stderr
         and result.stderr.count("\n") == 1
     )
+
+
+class Underrated(Toy):
+    def cost(self, features, n, sizes):
+        return Cost(0, 1e-5, 0)
+
+
+def test_a_sweep_that_proves_long_moves_from_this_process_to_workers(monkeypatch):
+    monkeypatch.setattr("dask.system.CPU_COUNT", 2)
+    monkeypatch.setattr("sweep.pipeline.compute.execute.START_SECONDS", 0.1)
+    ds = sweep.run(**TOY | {"model": Underrated, "seeds": 20}, pause=0.02)
+    calls = [line.rsplit(" ", 1) for line in Path("calls.log").read_text().splitlines()]
+    assert calls[0][1] == str(os.getpid()) != calls[-1][1]
+    assert len({cell for cell, _ in calls}) == len(calls) == ds.height.count() == ds.height.size

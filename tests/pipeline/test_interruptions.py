@@ -13,7 +13,7 @@ import psutil
 import pytest
 import xarray as xr
 import zarr
-from helpers import SWEEP, TINY, TOY, cli, stored, wait_until, write_workflow
+from helpers import QUIET, SWEEP, TINY, TOY, cli, stored, wait_until, write_workflow
 
 import sweep
 from sweep.pipeline.store.folder import Folder
@@ -23,9 +23,8 @@ LONG = {
     "n": [24, 48, 96],
     "a": [0.5, 1, 2],
     "b": [1, 2, np.inf],
-    "seeds": 60,
+    "seeds": 120,
 }
-QUIET = {"out": "mine", "plots": False, "workers": 1}
 
 
 @contextmanager
@@ -47,13 +46,21 @@ def has_cells():
     )
 
 
+def done_cells():
+    """Those whose bias and variance are both stored."""
+    if not Folder("mine").current():
+        return 0
+    ds = sweep.open("mine")
+    return int(((ds.bias_status == 1) & (ds.variance_status == 1)).sum())
+
+
 @pytest.fixture(scope="module")
 def undisturbed():
     return sweep.run(**TINY | LONG, workers=1)
 
 
 @pytest.mark.parametrize("trial", range(int(os.environ.get("SWEEP_KILLS", 4))))
-def test_a_kill_at_any_moment_ends_in_the_undisturbed_store(trial, undisturbed):
+def test_a_kill_at_any_moment_ends_in_the_undisturbed_store(trial, undisturbed, caplog):
     """Trials take turns at killing the client or a worker, in a first run or an extension."""
     of_worker, extending = trial % 2, trial // 2 % 2
     if extending:
@@ -62,7 +69,9 @@ def test_a_kill_at_any_moment_ends_in_the_undisturbed_store(trial, undisturbed):
     with running("--workers", "2") as process:
         wait_until(lambda: len(psutil.Process(process.pid).children()) == 2)
         workers = psutil.Process(process.pid).children()
-        time.sleep(np.random.default_rng(trial).uniform(0, 4))
+        if trial % 8 < 4:  # the others may come before any cell is stored
+            wait_until(lambda: done_cells() > 720)
+        time.sleep(np.random.default_rng(trial).uniform(0, 1 if trial % 8 < 4 else 3))
         assert process.poll() is None, "the run ended before the kill"
         with suppress(psutil.NoSuchProcess):
             (workers[0] if of_worker else process).kill()
@@ -71,16 +80,21 @@ def test_a_kill_at_any_moment_ends_in_the_undisturbed_store(trial, undisturbed):
             lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers)
         )
     if not of_worker:
-        sweep.run("flow.toml", **QUIET)
+        done = done_cells()
+        assert done >= (720 if extending else 0)
+        with caplog.at_level("INFO", "sweep"):
+            sweep.run("flow.toml", **QUIET)
+        assert f" {done:,} reused" in caplog.text
     xr.testing.assert_allclose(stored("mine"), undisturbed, rtol=1e-9, atol=0)
 
 
-def test_ctrl_c_leaves_whole_curves_that_every_command_can_read():
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_a_signal_leaves_whole_curves_that_every_command_can_read(number):
     write_workflow(**LONG | {"seeds": 1000})
     with running("--workers", "1") as process:
         wait_until(has_cells)
         second, during = cli("run", "flow.toml", "--out", "mine"), cli("status", "mine", "--json")
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         assert process.wait(60) == 130 and "Traceback" not in process.stderr.read()
     assert second.returncode == 2 and "another run" in second.stderr
     assert (
@@ -93,7 +107,7 @@ def test_ctrl_c_leaves_whole_curves_that_every_command_can_read():
         assert result.returncode == 0 and "pending" in result.stdout
 
 
-@pytest.mark.parametrize("survivors", range(0, 48, 4))
+@pytest.mark.parametrize("survivors", range(0, 32, 3))
 def test_a_full_disk_at_any_write_of_an_extension_loses_nothing(survivors, monkeypatch):
     old, wider = sweep.run(**TINY, **QUIET), TINY | {"a": [1, 1.5, 2]}
     write, writes = zarr.storage.LocalStore.set, iter(range(10**6))
@@ -122,6 +136,7 @@ def test_a_swap_stopped_at_any_step_is_finished(names):
     before = sweep.run(**TOY, **QUIET)
     Path("calls.log").unlink()
     Path("mine/risk.zarr").rename("kept")
+    names = [name if name == "risk.zarr" else f"{name}-{'0' * 32}" for name in names]
     for name in names:
         shutil.copytree("kept", Path("mine", name))
     assert Folder("mine").current().name in names

@@ -1,22 +1,22 @@
+import re
+import shutil
 from pathlib import Path
 
-from helpers import TINY, cli, write_workflow
+import numpy as np
+import pytest
+from helpers import QUIET, TINY, cli, stored, write_workflow
 
 import sweep
-from sweep.pipeline.compute.missing import Work
-from sweep.pipeline.compute.plan import plan
+from sweep.pipeline.compute.place import Place
+from sweep.pipeline.fill import first_step
 from sweep.pipeline.workflow.schema import load
 
-
-def planned(workers=None, **keys):
-    return plan(Work(load(None, TINY | keys).model, None, []), workers)
+ONE_CELL = {"features": "gaussian", "n": 4, "a": 1, "b": 1, "r": 1, "seeds": 1}
 
 
 def test_plan_counts_new_and_reused_cells_and_writes_nothing():
-    assert (
-        "72: 72 new, 0 reused" in cli("plan", write_workflow()).stdout
-        and not Path("results").exists()
-    )
+    assert "72: 72 new, 0 reused" in cli("plan", write_workflow()).stdout
+    assert not Path("results").exists()
     sweep.run("flow.toml", out="results/flow", plots=False)
     before = {path: path.stat().st_mtime_ns for path in Path("results").rglob("*")}
     assert "144: 72 new, 72 reused" in cli("plan", "flow.toml", "--set", "a=[1, 1.5, 2, 3]").stdout
@@ -25,13 +25,38 @@ def test_plan_counts_new_and_reused_cells_and_writes_nothing():
 
 def test_workers_follow_the_work_the_cores_and_the_memory(monkeypatch):
     monkeypatch.setattr("dask.system.CPU_COUNT", 8)
-    monkeypatch.setattr("sweep.pipeline.compute.plan.free_memory", lambda _: 8e9)
+    monkeypatch.setattr("sweep.pipeline.compute.machine.free_memory", lambda _: 8e9)
 
-    def layout(*arguments, **keys):
-        return (found := planned(*arguments, **keys)).workers, found.threads
+    def layout(workers=None, **keys):
+        plan = first_step(load(None, TINY | keys), None, Place(workers), False).plan
+        return plan.workers, plan.threads
 
     assert layout() == layout(1, n=1000) == (0, 1)
     assert layout(2) == (2, 1)
     assert layout(n=1000, seeds=64) == (8, 1)
     assert layout(n=3000, seeds=1) == (0, 8)
     assert layout(n=5000, seeds=64) == (2, 4)
+
+
+def test_scans_in_one_folder_are_planned_and_limited_as_their_union():
+    scan = np.arange(1, 301) / 100
+    sweep.run(**ONE_CELL | {"a": scan}, **QUIET)
+    write_workflow(**ONE_CELL | {"b": scan.tolist()})
+    planned = cli("plan", "flow.toml", "--out", "mine").stdout
+    assert re.search(r"disk +1\.5 MB, and \d+ kB more while it grows", planned)  # 2 × 300² values
+    assert "90,000 cells" in planned
+    sweep.run("flow.toml", **QUIET)
+    with pytest.raises(sweep.InputError, match="300 a × 300 b × 300 r is 27,000,000 cells"):
+        sweep.run(**ONE_CELL | {"r": scan}, **QUIET)
+    assert stored("mine").r.size == 1
+
+
+@pytest.mark.parametrize("growing", [False, True])
+def test_a_store_that_the_disk_cannot_hold_is_refused_first(growing, monkeypatch):
+    if growing:
+        sweep.run(**TINY, **QUIET)
+    usage = shutil.disk_usage(".")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+    with pytest.raises(sweep.RunError, match=r"needs about 1\.\d kB of disk, and 1\.0 kB is free"):
+        sweep.run(**TINY | {"a": [1, 2, 3]}, **QUIET)
+    assert stored("mine").a.size == 2 if growing else not Path("mine").exists()

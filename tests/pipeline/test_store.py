@@ -1,5 +1,4 @@
 import json
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -7,15 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import REFERENCE, TINY, TOY, cli, stored
+from helpers import QUIET, TINY, TOY, cli, stored
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import sweep
 from sweep.model.linear.spectral import Spectral
 from sweep.pipeline.compute.missing import boxes
-
-QUIET = {"out": "mine", "plots": False, "workers": 1}
 
 
 @pytest.fixture
@@ -39,7 +36,7 @@ def test_plain_xarray_reads_the_documented_dataset():
     xr.testing.assert_identical(ds.load(), returned)
     assert ds.bias.dims == ds.bias_status.dims == ("features", "n", "a", "b", "r", "seed")
     assert ds.variance.dims == ("features", "n", "a", "b", "seed")
-    assert {"p", "s", "ridge"} <= set(ds.coords) and ds.attrs["format_version"] == 1
+    assert {"p", "s", "ridge"} <= set(ds.coords) and ds.attrs["format_version"] == 2
     assert ds.bias_status.dtype == np.uint8 and ds.bias_status.flag_meanings.split()[1] == "ok"
     json.loads(Path("mine/risk.zarr/zarr.json").read_text(), parse_constant=pytest.fail)
 
@@ -93,7 +90,7 @@ def test_boxes_cover_a_mask_exactly_once(mask):
 
 def test_a_store_cut_into_many_chunks_grows_alike(monkeypatch):
     monkeypatch.setattr(
-        "sweep.pipeline.store.arrays.piece_shape", lambda sizes, _: [2] * len(sizes)
+        "sweep.pipeline.store.layout.piece_shape", lambda sizes, _: [2] * len(sizes)
     )
     sweep.run(**TINY, **QUIET)
     wider = TINY | {"a": [0.5, 1, 1.5, 2, 3], "r": [0.5, 2, 3], "n": 8, "seeds": [1, 5]}
@@ -118,29 +115,11 @@ def test_a_setting_that_would_alter_numbers_is_refused(keys, message):
     xr.testing.assert_identical(stored("mine"), before)
 
 
-@pytest.mark.parametrize("name", ["README.md", "risk.zarr/zarr.json"])
-def test_someone_elses_files_are_left_alone(name):
-    (path := Path("mine", name)).parent.mkdir(parents=True)
-    path.write_text("mine")
-    with pytest.raises(sweep.InputError, match=r"did not write|not a store that sweep wrote"):
-        sweep.run(**TINY, **QUIET)
-    assert path.read_text() == "mine"
-
-
-def test_a_result_folder_without_its_store_is_reused_and_a_page_taken_over_is_kept():
-    sweep.run(**TOY, **QUIET)
-    shutil.rmtree("mine/risk.zarr")
-    sweep.run(**TOY, **QUIET)
-    Path("mine/README.md").write_text("my notes")
-    sweep.run(**TOY, out="mine")
-    assert Path("mine/README.md").read_text() == "my notes"
-
-
 def test_a_newer_format_is_refused_by_name():
     sweep.run(**TINY, **QUIET)
     path = Path("mine/risk.zarr/zarr.json")
-    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 2'))
-    with pytest.raises(sweep.InputError, match="format_version 2"):
+    path.write_text(path.read_text().replace('"format_version": 2', '"format_version": 3'))
+    with pytest.raises(sweep.InputError, match="format_version 3"):
         sweep.run(**TINY, **QUIET)
 
 
@@ -149,7 +128,7 @@ def test_a_newer_format_is_refused_by_name():
 def test_a_damaged_chunk_is_named_and_only_its_cells_are_redone(key, harm, computed):
     before, path = sweep.run(**TINY, **QUIET), Path("mine/risk.zarr", key)
     data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
+    data[len(data) // 3] ^= 1
     path.write_bytes(data if harm == "flip" else b"")
     computed.clear()
     with pytest.warns(RuntimeWarning, match=key):
@@ -183,12 +162,24 @@ def test_raising_the_budget_retries_only_unresolved_cells(computed):
     assert {cell[4]: count for cell, count in computed.items()} == {0.1: 1, np.inf: 2}
 
 
-def test_a_store_of_format_1_opens_and_extends():
-    shutil.copytree(REFERENCE / "format-1", "mine")
-    old = stored("mine")
-    new = sweep.run("mine/workflow.toml", seeds=3, a=[1, 1.5, 2], **QUIET)
-    xr.testing.assert_equal(new.reindex_like(old), old)
-    xr.testing.assert_allclose(
-        sweep.run("mine/workflow.toml"), old, rtol=1e-9, atol=0
-    )  # the draws are the same too
-    assert new.bias.notnull().all()
+def test_recompute_replaces_the_cells_that_it_covers_and_no_others(computed, monkeypatch):
+    right = sweep.run(**TINY)
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Spectral, "target_signs", lambda self, seed, p: np.full(p, -1.0) ** np.arange(p)
+        )
+        wrong = sweep.run(**TINY, **QUIET)
+    computed.clear()
+    sweep.run(**TINY | {"b": np.inf}, recompute=True, **QUIET)
+    assert {cell[4] for cell in computed} == {np.inf}
+    xr.testing.assert_allclose(stored("mine").sel(b=np.inf), right.sel(b=np.inf), rtol=1e-9, atol=0)
+    xr.testing.assert_equal(stored("mine").sel(b=1), wrong.sel(b=1))
+    assert (wrong.bias != right.bias).all()
+
+
+def test_every_variable_and_coordinate_has_a_long_name():
+    ds = sweep.run(**TINY, p=["2n"])
+    for result in ds, sweep.fit(ds, noise=0.1):
+        assert [
+            name for name, array in result.variables.items() if "long_name" not in array.attrs
+        ] == []

@@ -62,7 +62,7 @@ def test_broken_toml_exits_2_with_its_line():
 def test_ordinary_spellings_are_one_workflow():
     text = 'features = ["Gaussian"]\r\nn = 1e3\r\na = [0.30000000000000004, 0.3, 0.1]\r\nb = "inf"\r\nr = "1"\r\nseeds = 2'
     Path("flow.toml").write_bytes(codecs.BOM_UTF8 + text.encode())
-    axes = {name: values.tolist() for name, values in load("flow.toml", {}).model.axes().items()}
+    axes = {name: values.tolist() for name, values in load("flow.toml", {}).experiment.axes.items()}
     assert axes == {
         "features": ["gaussian"],
         "n": [1000],
@@ -80,7 +80,7 @@ def test_overrides_take_toml_or_bare_words():
         "n={from=8, to=32, count=3, spacing=log}",
         "b=[1, inf]",
     ]
-    model = load(write_workflow(), source.assignments("--set", texts)).model
+    model = load(write_workflow(), source.assignments("--set", texts)).experiment.model
     assert (model.p, sorted(model.features), model.n, model.b) == (
         "2n",
         ["gaussian", "sine"],

@@ -1,4 +1,4 @@
-"""Kernels, each written once for floats and for balls. To add one, write its class and name it in `KERNELS`."""
+"""Kernels, each written once for floats and for balls. A new one is a class, named in `KERNELS`."""
 
 import re
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from scipy import special
 
 from sweep.cells import Array
 from sweep.model.axes import choose, scalar
+from sweep.model.named import by_name
 from sweep.solver.ball import each
 
 
@@ -19,7 +20,7 @@ def pi_like(x: Array) -> Any:
 
 
 class Kernel:
-    """A function of the distance over the bandwidth if `radial`, otherwise of the angle arccos(x · z)."""
+    """A function of the distance over the bandwidth if `radial`, or else of arccos(x · z)."""
 
     radial = True
 
@@ -79,12 +80,22 @@ class NeuralTangent(Kernel):
 KERNELS: dict[str, Kernel] = {"laplace": Laplace(), "gaussian": Gaussian(), "ntk": NeuralTangent()}
 
 
-def kernel_name(word: Any) -> str:
-    """A kernel's name in its one spelling. Matérn kernels carry their smoothness, as in 'matern-1.5'."""
+def look_up(word: Any) -> tuple[str, Kernel]:
+    """A name in its one spelling, and its kernel. Matérn's carry ν, as in 'matern-1.5'."""
     if matern := re.fullmatch(r"mat[eé]rn[- _]?([\d.]+)", str(word).strip().lower()):
-        return f"matern-{scalar(0, 20, above=True)(matern[1]):.12g}"
-    return choose(word, [*KERNELS, "matern-1.5"])
+        nu = scalar(0, 20, above=True)(matern[1])
+        return f"matern-{nu:.12g}", Matern(nu)
+    name = choose(word, [*KERNELS, "matern-1.5"])
+    return name, KERNELS[name]
 
 
-def kernel(name: str) -> Kernel:
-    return KERNELS.get(name) or Matern(float(name.removeprefix("matern-")))
+def _checked(own: Any) -> Kernel:
+    if isinstance(own, type) and issubclass(own, Kernel):
+        own = own()
+    if not isinstance(own, Kernel):
+        raise ValueError(f"{own!r} is neither a kernel's name nor a subclass of Kernel")
+    return own
+
+
+def kernels(value: Any) -> dict[str, Kernel]:
+    return by_name(value, look_up, _checked)

@@ -15,7 +15,7 @@ _MAX_CATEGORIES = 64
 
 
 def read_table(source: Any, target: str, ignore: Sequence[str]) -> tuple[Array, Array]:
-    """Inputs (N, d) and labels (N,) from a CSV file, an `.npz` file or a DataFrame. Text columns become indicators."""
+    """Inputs (N, d) and labels (N,) from a file or a DataFrame. Text columns become indicators."""
     frame = source if isinstance(source, pd.DataFrame) else _read(Path(source).expanduser())
     frame = frame.rename(columns=lambda name: str(name).strip()).dropna(how="all")
     # A column with no name is a saved index, or what a trailing separator leaves.
@@ -81,7 +81,8 @@ def _read(path: Path) -> pd.DataFrame:
         raise ValueError(f"data: cannot read {path}: {str(error).strip()}{remedy}") from None
     if not isinstance(frame.index, pd.RangeIndex):
         raise ValueError(
-            f"data: the rows of {path} have more cells than its first line, which must be the header"
+            f"data: the rows of {path} have more cells than its first line, "
+            "which must be the header"
         )
     return frame.set_axis(frame.index + 2)
 
@@ -95,7 +96,7 @@ def _columns(name: str, array: Array) -> pd.DataFrame:
 
 
 def _numbers(column: pd.Series, *, text: bool) -> Array:
-    """One column (N, 1), or if it is text and that is allowed, an indicator of each of its values."""
+    """One column (N, 1); or if it is text and that is allowed, an indicator of each value."""
 
     def refuse(bad: Any, problem: str) -> None:
         if bad.any():
@@ -126,6 +127,7 @@ def _numbers(column: pd.Series, *, text: bool) -> Array:
     codes, categories = pd.factorize(words.str.casefold())
     if len(categories) > min(_MAX_CATEGORIES, max(2, len(words) // 2)):
         raise ValueError(
-            f"data: column {column.name!r} holds {len(categories)} different texts; list it in `ignore`"
+            f"data: column {column.name!r} holds {len(categories)} different texts; "
+            "list it in `ignore`"
         )
     return np.eye(len(categories))[codes]

@@ -72,7 +72,7 @@ def spectrum(
         domain = choose(domain, DOMAINS)
         d = scalar(2, 10**4, whole=True)(dimension)
         top = scalar(0, MAX_DEGREE, whole=True)(max_degree)
-        function = functions.kernel(functions.kernel_name(kernel))
+        _, function = functions.look_up(kernel)
         width = scalar(0, 1e100, above=True)(bandwidth)
     except ValueError as error:
         raise InputError(

@@ -1,24 +1,45 @@
 """Ridge regression on whitened features with a known spectrum: what such models share."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from sweep.cells import Array, Grid
 from sweep.model.axes import choice
-from sweep.model.base import Coordinates, Cost, Ridged, Variable, stream
-from sweep.model.features import Family, Sine, fair_signs, families
+from sweep.model.base import Coordinate, Cost, Model, Variable, stream
+from sweep.model.features import Custom, Family, Sine, fair_signs, families
+from sweep.model.linear import trials
+from sweep.model.linear.cost import solver_cost
+from sweep.model.ridge import RidgeKeys
 from sweep.solver.design import Design
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One cell as the arguments of `sweep.risk`, and for sine features the points."""
+    """One cell, as the arguments of `sweep.risk`.
+
+    Attributes
+    ----------
+    design : ndarray, (n, p)
+        The whitened features.
+    eigenvalues, target : ndarray, (p,)
+        The spectrum, and θ with its signs.
+    ridge : float
+        λ.
+    points : ndarray, (n,), or None
+        Where sine features were drawn.
+
+    Examples
+    --------
+    >>> import sweep
+    >>> cell = sweep.run(features="gaussian", n=8, a=1, b=1, r=1, seeds=1)
+    >>> sweep.problem(cell).design.shape
+    (8, 32)
+    """
 
     design: Array
     eigenvalues: Array
@@ -27,9 +48,15 @@ class Problem:
     points: Array | None
 
 
-class Linear(Ridged):
-    features: Annotated[dict[str, Family], BeforeValidator(families)]
-    signs: Annotated[str, choice(["positive", "random"])] = "positive"
+class Linear(RidgeKeys, Model):
+    features: Annotated[dict[str, Family], BeforeValidator(families)] = Field(
+        description="Any of `gaussian`, `rademacher` and `sine`, or your own."
+    )
+    signs: Annotated[str, choice(["positive", "random"])] = Field(
+        default="positive",
+        title="signs of the target",
+        description="Of the target's coefficients: `positive`, or `random` for fair signs by seed.",
+    )
 
     @abstractmethod
     def columns(self, features: str, n: int) -> int:
@@ -39,31 +66,56 @@ class Linear(Ridged):
     def problem(self, features: str, n: int, seed: int, grid: Grid) -> Problem:
         """The cell at the first value of each own axis."""
 
+    def own_axes(self) -> Grid:
+        return self.ridge_grid()
+
     def variables(self) -> dict[str, Variable]:
         dims = tuple(self.own_axes())
+        without_target = tuple(dim for dim in dims if dim != "r")
         return {
             "bias": Variable(dims, "bias"),
-            "variance": Variable(
-                tuple(dim for dim in dims if dim != "r"), "variance per unit noise"
-            ),
+            "variance": Variable(without_target, "variance per unit noise"),
         }
 
     def fingerprint(self) -> dict[str, Any]:
-        prints = super().fingerprint() | {"signs": self.signs}
-        for name, family in self.features.items():
-            prints |= family.fingerprint(name, [(n, self.columns(name, n)) for n in self.n])
-        return prints
+        return {"ridge axis": self.ridge_axis}
 
-    def coordinates(self, axes: Grid, settings: Mapping[str, Any]) -> Coordinates:
-        independent = np.array([settings[f"independence of {name}"] for name in axes["features"]])
-        return super().coordinates(axes, settings) | {"independent": (("features",), independent)}
+    def feature_settings(self, features: str) -> dict[str, Any]:
+        return {"independent": self.features[features].independent}
+
+    def trial_draws(self, features: str) -> dict[str, str]:
+        family, draws = self.features[features], super().trial_draws(features)
+        if isinstance(family, Custom):
+            shapes = [(n, self.columns(features, n)) for n in self.n]
+            return draws | trials.checked_draws(features, family, shapes)
+        return draws | {"design": trials.digest(family, 8, 2)}
+
+    @classmethod
+    def restore(cls, features: str, settings: Mapping[str, Any]) -> Self:
+        family = Family()
+        family.independent = settings["independent"]
+        return cls.model_construct(**{**settings, "features": {features: family}})
+
+    def coordinates(self, features: str, axes: Grid) -> dict[str, Coordinate]:
+        independent = np.array([self.features[features].independent])
+        ranks = np.array([[self.rank(features, n) for n in axes["n"].tolist()]], dtype=float)
+        return self.ridge_coordinates(axes) | {
+            "independent": Coordinate(("features",), independent, "coordinates are independent"),
+            "p": Coordinate(("features", "n"), ranks, "rank"),
+        }
+
+    def rank(self, features: str, n: int) -> float:
+        return self.columns(features, n)
+
+    def family(self, features: str) -> Family:
+        return self.features[features]
 
     def design(self, features: str, n: int, seed: int) -> Array:
-        return self.features[features].draw(stream(seed, features, n), n, self.columns(features, n))
+        return self.family(features).draw(stream(seed, features, n), n, self.columns(features, n))
 
     def sample(self, features: str, n: int, seed: int) -> Design:
         """The design for the solver: its floats, and what its family knows beyond them."""
-        family, p = self.features[features], self.columns(features, n)
+        family, p = self.family(features), self.columns(features, n)
         return Design(
             self.design(features, n, seed),
             family.rounding(p),
@@ -71,29 +123,12 @@ class Linear(Ridged):
         )
 
     def points(self, features: str, n: int, seed: int) -> Array | None:
-        family = self.features[features]
+        family = self.family(features)
         return family.points(stream(seed, features, n), n) if isinstance(family, Sine) else None
 
     def target_signs(self, seed: int, p: int) -> Array:
         return fair_signs(stream(seed, "signs"), p) if self.signs == "random" else np.ones(p)
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
-        p = self.columns(features, n)
-        m, spectra, ridges, targets = (
-            min(n, p),
-            sizes.get("a", 1),
-            sizes[self.ridge_axis],
-            sizes.get("r", 1),
-        )
-        rotation = 3 * n * m * p
-        grams = 1.1 * m * m * (p - m) * min(2 * spectra, 14)
-        factors = m**3 * (1 + (2.6 * ridges if ridges < 3 else 6))
-        solves = m * targets * (4 * p + m * (10 + 4 * ridges)) + 100 * m * m * ridges
-        passes = 8e-4 + 1e-8 * (m * m + targets * (p + 2 * m * ridges)) + 3e-7 * m * ridges
-        shared = min(2**30, 56 * m * m) + min(2**26, 64 * m * m) if spectra > 4 else 0
-        columns = 48 * min(2**25, m * ridges * (targets + 64)) + 40 * (targets + 2 * spectra) * p
-        return Cost(
-            rotation + grams + spectra * (factors + solves),
-            1.5e-8 * n * p + spectra * passes,
-            8 * n * p + 72 * m * m + shared + columns + 64 * math.prod(sizes.values()),
-        )
+        spectra, ridges, targets = sizes.get("a", 1), sizes[self.ridge_axis], sizes.get("r", 1)
+        return solver_cost(n, self.columns(features, n), spectra, ridges, targets)

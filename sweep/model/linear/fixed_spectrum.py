@@ -1,19 +1,19 @@
 """A spectrum and a target given as arrays, in place of a decay law."""
 
-import hashlib
 from abc import abstractmethod
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from sweep.cells import Array, Cells, Grid, log
+from sweep.hashing import array_digest
 from sweep.inputs import real_array, same_modes
-from sweep.model.base import Coordinates, log_ridges, ridge_law
+from sweep.model.base import Coordinate
+from sweep.model.coordinates import joined_runs, values_of
 from sweep.model.linear.base import Linear, Problem
+from sweep.model.ridge import CONVENTION
 from sweep.solver.arrays import solve_arrays
-from sweep.theory.decay import POLYNOMIAL
 from sweep.theory.equivalent import predict
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class FixedSpectrum(Linear):
     """One spectrum for every n. It is stored, with the targets, as coordinates over `mode`."""
 
-    conventions = "(K + n ridge I) alpha = y, with ridge = ridge_scale * ((n - 1/2) pi)^(-b). risk = bias + noise * variance."
+    conventions = f"{CONVENTION} risk = bias + noise * variance."
 
     @abstractmethod
     def spectrum(self) -> Array:
@@ -38,60 +38,70 @@ class FixedSpectrum(Linear):
     def columns(self, features: str, n: int) -> int:
         return len(self.spectrum())
 
-    def coordinates(self, axes: Grid, settings: Mapping[str, Any]) -> Coordinates:
-        p = np.full((len(axes["features"]), len(axes["n"])), float(len(self.spectrum())))
-        return super().coordinates(axes, settings) | {
-            "p": (("features", "n"), p),
-            "eigenvalues": (("mode",), self.spectrum()),
-            "target": (("r", "mode") if "r" in axes else ("mode",), self.targets(axes)),
+    def coordinates(self, features: str, axes: Grid) -> dict[str, Coordinate]:
+        dims = ("r", "mode") if "r" in axes else ("mode",)
+        return super().coordinates(features, axes) | {
+            "eigenvalues": Coordinate(("mode",), self.spectrum(), "eigenvalue"),
+            "target": Coordinate(dims, self.targets(axes), "coefficient of the target"),
         }
 
-    def _signed(self, seed: int, grid: Grid) -> Array:
+    def _signed_targets(self, seed: int, grid: Grid) -> Array:
         return np.atleast_2d(self.targets(grid)) * self.target_signs(seed, len(self.spectrum()))
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        design, ridges = self.sample(features, n, seed), self.log_ridges(n, grid)
+        design, targets = self.sample(features, n, seed), self._signed_targets(seed, grid)
         bias, variance = solve_arrays(
-            design, self.spectrum(), self._signed(seed, grid), ridges, self.precision_budget
+            design, self.spectrum(), targets, self.log_ridges(n, grid), self.precision_budget
         )
         return {"bias": bias, "variance": variance}
 
     def problem(self, features: str, n: int, seed: int, grid: Grid) -> Problem:
-        design, points = self.design(features, n, seed), self.points(features, n, seed)
         return Problem(
-            design,
+            self.design(features, n, seed),
             self.spectrum(),
-            self._signed(seed, grid)[0],
-            float(self.ridges(n, grid)[0]),
-            points,
+            self._signed_targets(seed, grid)[0],
+            float(np.exp(self.log_ridges(n, grid)[0])),
+            self.points(features, n, seed),
         )
 
-    @classmethod
-    def theory(cls, ds: "xr.Dataset") -> "dict[str, Theory]":
+    def theory(self, ds: "xr.Dataset") -> "dict[str, Theory]":
+        """The deterministic equivalent, from the dataset's own coordinates."""
         import xarray as xr
 
         from sweep.model.claims import Theory
-        from sweep.model.from_dataset import settings, values_of
 
-        axis, scale = settings(ds)["ridge axis"], settings(ds)["ridge_scale"]
-        n, ridges = values_of(ds, "n", axis)
-        ridge = np.exp(
-            log_ridges(POLYNOMIAL, n[:, None], *ridge_law(POLYNOMIAL, {axis: ridges}, scale))
-        )
-        expected = predict(
-            ds.eigenvalues.values, ds.target.transpose(..., "mode").values, ridge, n[:, None]
-        )
+        if not {"eigenvalues", "target"} <= ds.coords.keys():  # as after ds[["bias"]]
+            return {}
+        stored = ds.coords.to_dataset()[["eigenvalues", "target"]]
+        lone = [dim for dim, size in stored.sizes.items() if size == 1 and dim not in ("r", "mode")]
+        stored = stored.squeeze(lone)
+        if stored.eigenvalues.ndim > 1 or not set(stored.target.dims) <= {"r", "mode"}:
+            raise joined_runs("it has several spectra or targets")
+        grid = values_of(ds, "n", self.ridge_axis)
+        n, target = grid["n"][:, None], stored.target.transpose(..., "mode").values
+        expected = predict(stored.eigenvalues.values, target, np.exp(self.log_ridges(n, grid)), n)
+        dims = "n", self.ridge_axis, "r"
         return {
-            name: Theory(predicted=xr.DataArray(log(values), dims=("n", axis, "r")[: values.ndim]))
+            name: Theory(predicted=xr.DataArray(log(values), dims=dims[: values.ndim]))
             for name, values in (("bias", expected.bias), ("variance", expected.variance))
         }
 
 
+def _eigenvalues(value: Any) -> Array:
+    return real_array("the array", value, ndim=1, signed=False).copy()
+
+
+def _target(value: Any) -> Array:
+    return real_array("the array", value, ndim=1).copy()
+
+
 class Arrays(FixedSpectrum):
-    eigenvalues: Annotated[
-        Any, BeforeValidator(lambda x: real_array("the array", x, ndim=1, signed=False).copy())
-    ]
-    target: Annotated[Any, BeforeValidator(lambda x: real_array("the array", x, ndim=1).copy())]
+    eigenvalues: Annotated[Any, BeforeValidator(_eigenvalues)] = Field(
+        description="The spectrum, in any order, zeros allowed."
+    )
+    target: Annotated[Any, BeforeValidator(_target)] = Field(
+        description="θ, with one entry for each eigenvalue."
+    )
 
     @model_validator(mode="after")
     def _same_length(self) -> Self:
@@ -105,11 +115,8 @@ class Arrays(FixedSpectrum):
         return self.target
 
     def fingerprint(self) -> dict[str, Any]:
-        return super().fingerprint() | {
-            "eigenvalues": digest(self.eigenvalues),
-            "target": digest(self.target),
+        arrays = {
+            "eigenvalues": array_digest(self.eigenvalues),
+            "target": array_digest(self.target),
         }
-
-
-def digest(array: Array) -> str:
-    return f"shape {array.shape}, hash {hashlib.sha256(np.ascontiguousarray(array + 0.0).data).hexdigest()[:16]}"
+        return super().fingerprint() | arrays

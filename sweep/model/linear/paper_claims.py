@@ -15,9 +15,9 @@ import numpy as np
 import xarray as xr
 
 from sweep.cells import Array
-from sweep.model.base import RIDGE_AXES, log_ridges, ridge_law
 from sweep.model.claims import Theory
 from sweep.model.linear.rank import rank as rank_at
+from sweep.model.ridge import RIDGE_AXES, log_ridges, ridge_law
 from sweep.theory.decay import Decay
 from sweep.theory.equivalent import equivalent, under_parameterised
 from sweep.theory.laws import Formula, Pair, far_sizes, law_curves, limits

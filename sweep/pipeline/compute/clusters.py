@@ -1,4 +1,4 @@
-"""Getting a Dask client: the user's, one for an address, a queue's, or one for local processes."""
+"""Getting a Dask client: for an address, for a queue's jobs, or for local processes."""
 
 import logging
 import os
@@ -6,23 +6,30 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from sweep.errors import RunError
+from sweep.pipeline.compute.queue_jobs import QueueJobs
 from sweep.pipeline.workflow.queue import Queue
 
-# A long factorisation holds the GIL and stops heartbeats. A dead worker is noticed by its connection instead.
-_SCHEDULER = {"distributed.scheduler.worker-ttl": None, "distributed.worker.profile.enabled": False}
+_SCHEDULER = {
+    # A long factorisation holds the GIL and stops heartbeats. A dead worker's connection shows it.
+    "distributed.scheduler.worker-ttl": None,
+    # Or Dask would cancel a job's replacement, which has its name, if it waited in the queue.
+    "distributed.deploy.lost-worker-timeout": "365d",
+    "distributed.worker.profile.enabled": False,
+}
+_LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """tend: to call about once a second; it replaces workers that have gone."""
+    """replace_lost_workers: to call about once a second."""
 
     client: Any
-    tend: Callable[[], None] = lambda: None
+    replace_lost_workers: Callable[[], None] = lambda: None
 
 
 @contextmanager
@@ -57,73 +64,82 @@ def at_address(address: str) -> Iterator[Cluster]:
 def from_queue(queue: Queue) -> Iterator[Cluster]:
     from distributed import Client
 
-    with (
-        _quiet(),
-        queue.start() as (cluster, tend),
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield Cluster(client, tend)
+    with _quiet(), closing(QueueJobs(queue)) as jobs:
+        jobs.replace_ended()
+        with Client(jobs.cluster, set_as_default=False) as client:
+            yield Cluster(client, jobs.replace_ended)
+
+
+class _Processes:
+    """Local workers. Dask's own would import the user's script again, and edit os.environ."""
+
+    def __init__(self, count: int, threads: int, scratch: str) -> None:
+        self._command = [sys.executable, "-P", "-m", "sweep.pipeline.compute.worker_main", scratch]
+        self._environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(path or "." for path in sys.path),
+            **{f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")},
+        }
+        self._cluster: Any = None
+        self._processes = [self._start() for _ in range(count)]
+
+    def _start(self) -> Any:
+        # Its own session keeps Ctrl-C from it. It ends when the pipe closes, however we end.
+        pipe: dict[str, Any] = {"stdin": subprocess.PIPE, "text": True}
+        return subprocess.Popen(
+            self._command, env=self._environment, start_new_session=True, **pipe
+        )
+
+    def join(self, cluster: Any) -> None:
+        self._cluster = cluster
+        for process in self._processes:
+            self._send_address(process)
+
+    def _send_address(self, process: Any) -> None:
+        with suppress(OSError):  # if it has died already, it will be replaced
+            print(self._cluster.scheduler_address, file=process.stdin, flush=True)
+
+    def replace_ended(self) -> None:
+        scheduler = self._cluster.scheduler
+        for i, process in enumerate(self._processes):
+            if process.poll() is None:
+                continue
+            if process.returncode > 0 and not scheduler.workers and not scheduler.n_tasks:
+                raise RunError(
+                    f"a worker could not start (exit status {process.returncode}); "
+                    "its output is above"
+                )
+            _stop(process)
+            self._processes[i] = self._start()
+            self._send_address(self._processes[i])
+
+    def close(self) -> None:
+        for process in self._processes:
+            _stop(process)
+
+
+def _stop(process: Any) -> None:
+    process.kill()
+    with suppress(OSError):
+        process.stdin.close()
+    process.wait()
 
 
 @contextmanager
 def local(workers: int, threads: int) -> Iterator[Cluster]:
-    """Workers are plain subprocesses. Dask's own would import the user's script again, and edit os.environ."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)}
-    environment |= {
-        f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")
-    }
-    processes: list[subprocess.Popen[str]] = []
-
-    def spawn() -> "subprocess.Popen[str]":
-        command = [sys.executable, "-P", "-m", "sweep.pipeline.compute.worker_main", scratch]
-        # Its own session keeps Ctrl-C from it; it ends when the pipe closes, however this process does.
-        return subprocess.Popen(
-            command, stdin=subprocess.PIPE, env=environment, text=True, start_new_session=True
-        )
-
-    def direct(process: Any) -> None:
-        with suppress(OSError):  # if it has died already, `tend` replaces it
-            print(cluster.scheduler_address, file=process.stdin, flush=True)
-
-    def stop(process: Any) -> None:
-        process.kill()
-        with suppress(OSError):
-            process.stdin.close()
-        process.wait()
-
-    def tend() -> None:
-        for i, process in enumerate(processes):
-            if process.poll() is not None:
-                if (
-                    not cluster.scheduler.workers
-                    and not cluster.scheduler.n_tasks
-                    and process.returncode > 0
-                ):
-                    raise RunError(
-                        f"a worker could not start (exit status {process.returncode}); its output is above"
-                    )
-                stop(process)
-                processes[i] = spawn()
-                direct(processes[i])
-
-    with ExitStack() as stack:
-        scratch = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="sweep-", ignore_cleanup_errors=True)
-        )
-        stack.callback(lambda: list(map(stop, processes)))
-        processes.extend(spawn() for _ in range(workers))  # they import while this process does
+    with (
+        tempfile.TemporaryDirectory(prefix="sweep-", ignore_cleanup_errors=True) as scratch,
+        closing(_Processes(workers, threads, scratch)) as processes,  # they import while we do
+    ):
         from distributed import Client, LocalCluster
 
-        stack.enter_context(_quiet())
-        loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
         scheduler = {"dashboard": False, "allowed_failures": 0}
-        cluster = stack.enter_context(
-            LocalCluster(n_workers=0, silence_logs=False, scheduler_kwargs=scheduler, **loopback)
-        )
-        client = stack.enter_context(Client(cluster, set_as_default=False))
-        stack.callback(
-            lambda: list(map(stop, processes))
-        )  # first, so that closing need not wait for their tasks
-        for process in processes:
-            direct(process)
-        yield Cluster(client, tend)
+        with (
+            _quiet(),
+            LocalCluster(
+                n_workers=0, silence_logs=False, scheduler_kwargs=scheduler, **_LOOPBACK
+            ) as cluster,
+            Client(cluster, set_as_default=False) as client,
+            closing(processes),  # first, so that the others need not wait for running tasks
+        ):
+            processes.join(cluster)
+            yield Cluster(client, processes.replace_ended)

@@ -2,37 +2,25 @@
 
 import pickle
 import sys
-import sysconfig
 import time
 import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 from sweep.errors import InputError, RunError
-from sweep.model.base import Model
-from sweep.pipeline.compute import task
+from sweep.model.identity.code import is_users_file
+from sweep.pipeline.compute import machine, task
 from sweep.pipeline.compute.clusters import Cluster
-from sweep.pipeline.compute.missing import Job
-from sweep.pipeline.compute.plan import Plan, require_memory, seconds
+from sweep.pipeline.compute.plan import Plan
+from sweep.pipeline.jobs import Failure, Finished, Job
 
-Finished = list[tuple[Job, task.Outcome]]
 _LONE_ATTEMPTS = 3
-
-
-def _batches(jobs: Iterator[Job], length: float) -> Iterator[list[Job]]:
-    """A Dask task costs milliseconds, so short jobs travel together."""
-    batch: list[Job] = []
-    total = 0.0
-    for job in jobs:
-        if batch and total + seconds(job) > length:
-            yield batch
-            batch, total = [], 0.0
-        batch.append(job)
-        total += seconds(job)
-    if batch:
-        yield batch
+_BATCH_SECONDS = 0.4
+_SHARED_FROM = 2**17  # bytes of a payload, such as a table, that each worker should get only once
 
 
 def _entry_point() -> Callable[..., Any]:
@@ -40,146 +28,172 @@ def _entry_point() -> Callable[..., Any]:
     build = task.build()
 
     def sweep_task(*arguments: Any) -> Any:
+        import importlib
         import sys
 
         try:
-            from sweep.pipeline.compute import task
-
+            task = importlib.import_module("sweep.pipeline.compute.task")
             found = task.build()
         except Exception as error:
             return f"cannot import sweep in {sys.executable} ({error}); install sweep {build} there"
         if found != build:
-            return f"has sweep {found} in {sys.executable}, not {build}; install the same on both sides"
+            return f"has sweep {found} in {sys.executable}, not {build}; install the same on both"
         return task.compute_pickled(*arguments) if arguments else None
 
     return sweep_task
 
 
 def check_workers(cluster: Cluster, plan: Plan) -> None:
-    """Refuse workers that are already there and cannot do the work. Later ones are checked by their first task."""
+    """Refuse present workers that cannot do the work. Later ones are checked by their task."""
     if cluster.client.status != "running":
         raise InputError("client: is closed")
     for address, problem in cluster.client.run(_entry_point(), on_error="return").items():
         if isinstance(problem, str):
             raise InputError(f"the worker at {address} {problem}")
-    limits = [
-        worker["memory_limit"] or float("inf")
-        for worker in cluster.client.scheduler_info(n_workers=-1)["workers"].values()
-    ]
-    require_memory(
-        plan.memory,
-        max(limits, default=float("inf")),
-        "n: the largest sample",
-        "is the most that a worker has",
+    workers = cluster.client.scheduler_info(n_workers=-1)["workers"].values()
+    most = max((each["memory_limit"] or float("inf") for each in workers), default=float("inf"))
+    machine.require_memory(
+        plan.memory, most, "n: the largest sample", "is the most that a worker has"
     )
 
 
-def pickled(model: Model) -> bytes:
+def pickled(payload: Any) -> bytes:
     """Code from the user's own modules goes by value: workers need not share a disk with them."""
     import cloudpickle
 
-    installed = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    registered = ("__main__", *cloudpickle.list_registry_pickle_by_value())
     own = [
         module
         for name, module in list(sys.modules.items())
-        if name.partition(".")[0]
-        not in ("sweep", "__main__", *cloudpickle.list_registry_pickle_by_value())
-        and str(file := getattr(module, "__dict__", {}).get("__file__")).endswith(".py")
-        and not str(file).startswith(installed)
-        and not any(part in str(file) for part in ("site-packages", "dist-packages"))
-        and module.__name__ == name
+        if _is_users_module(name, module) and name.partition(".")[0] not in registered
     ]
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(model)
+        return cloudpickle.dumps(payload)
     except (TypeError, pickle.PicklingError) as error:
-        raise InputError(
-            f"features: the function cannot be sent to workers ({error}); use workers=1"
-        ) from None
+        raise InputError(f"your code cannot be sent to workers ({error}); use workers=1") from None
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def on_cluster(
-    cluster: Cluster, jobs: Iterator[Job], plan: Plan, payload: Any
-) -> Generator[Finished]:
-    """Keeps a bounded number of tasks in flight, and yields at least every second. payload: the pickled model.
+def _is_users_module(name: str, module: Any) -> bool:
+    file = str(vars(module).get("__file__")) if isinstance(module, ModuleType) else ""
+    return file.endswith(".py") and is_users_file(file) and module.__name__ == name
 
-    A dying worker takes the blame for all its tasks. Those are tried again at the end, one at a time, so that only
-    a job that kills workers on its own is called failed.
+
+def _batches(jobs: Iterator[Job], length: float) -> Iterator[list[Job]]:
+    """A Dask task costs milliseconds, so short jobs travel together."""
+    batch: list[Job] = []
+    total = 0.0
+    for job in jobs:
+        if batch and total + machine.seconds(job.cost) > length:
+            yield batch
+            batch, total = [], 0.0
+        batch.append(job)
+        total += machine.seconds(job.cost)
+    if batch:
+        yield batch
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """attempt: 0 among others, and from 1 on alone."""
+
+    jobs: list[Job]
+    priority: int
+    attempt: int = 0
+
+
+class _Tasks:
+    """The batches on a cluster.
+
+    A dying worker takes the blame for all its tasks. Their jobs become suspects, to be tried one
+    at a time at the end, so that only a job that kills workers on its own is called failed.
     """
-    from distributed import as_completed
 
-    client, entry, prefix = cluster.client, _entry_point(), uuid.uuid4().hex
-    if len(payload) > 2**17:  # a table: the scheduler keeps it, and hands it to each worker once
-        with warnings.catch_warnings(action="ignore"):
-            payload = client.submit(bytes, payload, key=f"sweep-model-{prefix}")
-    batches = _batches(jobs, min(0.4, plan.work_seconds / (8 * max(plan.workers, 1))))
-    suspects: deque[tuple[Job, int]] = deque()
-    flying: dict[Any, tuple[list[Job], int, int]] = {}
-    completed = as_completed(loop=client.loop, with_results=True, raise_errors=False)
-    submitted, window, tended = 0, 0, 0.0
+    def __init__(self, client: Any, payload: bytes, threads: int) -> None:
+        from distributed import as_completed
 
-    def submit(batch: list[Job], attempt: int, priority: int) -> None:
-        nonlocal submitted
-        submitted, calls = submitted + 1, [job.call for job in batch]
-        future = client.submit(
-            entry,
-            payload,
-            calls,
-            plan.threads,
-            key=f"sweep-{prefix}{submitted:x}",
-            priority=priority,
-        )
-        flying[future] = batch, attempt, priority
-        completed.add(future)
+        self.running: dict[Any, _Batch] = {}
+        self.suspects: deque[_Batch] = deque()
+        self._client, self._threads, self._entry = client, threads, _entry_point()
+        self._completed = as_completed(loop=client.loop, with_results=True, raise_errors=False)
+        self._payload: Any = payload
+        if len(payload) > _SHARED_FROM:
+            with warnings.catch_warnings(action="ignore"):  # of a large graph
+                self._payload = client.submit(bytes, payload, key=f"sweep-model-{uuid.uuid4().hex}")
 
+    def submit(self, batch: _Batch) -> None:
+        arguments = self._payload, pickle.dumps(batch.jobs), self._threads
+        key = f"sweep-{uuid.uuid4().hex}"
+        future = self._client.submit(self._entry, *arguments, key=key, priority=batch.priority)
+        self.running[future] = batch
+        self._completed.add(future)
+
+    def collect(self) -> Finished:
+        finished: Finished = []
+        for future, result in self._completed.next_batch(block=False):
+            finished += self._settle(self.running.pop(future), result)
+        return finished
+
+    def _settle(self, batch: _Batch, result: Any) -> Finished:
+        if isinstance(result, bytes):
+            outcomes = pickle.loads(result)
+            if rest := batch.jobs[len(outcomes) :]:
+                self.submit(_Batch(rest, batch.priority))
+            return list(zip(batch.jobs, outcomes))
+        if isinstance(result, str):
+            raise InputError(f"a worker {result}")
+        error = result[1] if isinstance(result, tuple) else result
+        if isinstance(error, InputError):
+            raise InputError(str(error))
+        if batch.attempt < _LONE_ATTEMPTS:
+            self.suspects.extend(_Batch([job], 0, batch.attempt + 1) for job in batch.jobs)
+            return []
+        if type(error).__name__ == "KilledWorker":
+            return [
+                (batch.jobs[0], Failure("its worker died each time, perhaps for lack of memory"))
+            ]
+        return [(batch.jobs[0], Failure(f"{type(error).__name__}: {error}"[:500]))]
+
+    def cancel(self) -> None:
+        if self.running and self._client.status == "running":
+            self._client.cancel(list(self.running))
+
+
+def on_cluster(
+    cluster: Cluster, jobs: Iterator[Job], plan: Plan, payload: bytes
+) -> Generator[Finished]:
+    """Keeps a bounded number of tasks on the cluster, and yields at least every second."""
+    tasks = _Tasks(cluster.client, payload, plan.threads)
+    length = min(_BATCH_SECONDS, plan.work_seconds / (8 * max(plan.workers, 1)))
+    batches = (_Batch(batch, -i) for i, batch in enumerate(_batches(jobs, length)))
+    most_running, checked = 0, -1.0
     try:
         while True:
-            if time.monotonic() - tended > 0.5:
-                cluster.tend()
-                window, tended = 2 * max(_threads(client), plan.workers) + 1, time.monotonic()
-            while len(flying) < window and (batch := next(batches, None)):
-                submit(batch, 0, -submitted)
-            if not flying:
-                if not suspects:
+            if time.monotonic() - checked > 0.5:
+                cluster.replace_lost_workers()
+                most_running = 2 * max(_thread_count(cluster.client), plan.workers) + 1
+                checked = time.monotonic()
+            while len(tasks.running) < most_running and (batch := next(batches, None)):
+                tasks.submit(batch)
+            if not tasks.running:
+                if not tasks.suspects:
                     return
-                job, attempt = suspects.popleft()
-                submit([job], attempt + 1, 0)
-            finished: Finished = []
-            for future, result in completed.next_batch(block=False):
-                batch, attempt, priority = flying.pop(future)
-                if isinstance(result, str):
-                    raise InputError(f"a worker {result}")
-                if isinstance(result, bytes):
-                    finished += zip(batch, outcomes := pickle.loads(result))
-                    if rest := batch[len(outcomes) :]:
-                        submit(rest, 0, priority)
-                elif attempt < _LONE_ATTEMPTS:
-                    suspects.extend((job, attempt) for job in batch)
-                else:
-                    finished.append((batch[0], _reason(result)))
-            if not finished:
+                tasks.submit(tasks.suspects.popleft())
+            if not (finished := tasks.collect()):
                 time.sleep(0.02)
             yield finished
     finally:
-        if flying and client.status == "running":
-            client.cancel(list(flying))
+        tasks.cancel()
 
 
-def _threads(client: Any) -> int:
+def _thread_count(client: Any) -> int:
     try:
         if client.status == "running":
             return sum(client.nthreads().values())
     except OSError:
         pass
     raise RunError("the connection to the scheduler was lost")
-
-
-def _reason(result: Any) -> str:
-    error = result[1] if isinstance(result, tuple) else result
-    if type(error).__name__ == "KilledWorker":
-        return "its worker died each time, perhaps for lack of memory"
-    return f"{type(error).__name__}: {error}"[:500]

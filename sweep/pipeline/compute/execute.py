@@ -1,89 +1,67 @@
-"""Where jobs run: in this process, in local ones, on a queue's workers, or on the user's own cluster."""
+"""Running jobs: in this process, in local ones, on a queue's workers, or on the user's cluster."""
 
 import time
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
 
 from sweep.errors import InputError
-from sweep.model.base import Model
-from sweep.pipeline.compute import clusters as cluster
-from sweep.pipeline.compute import dispatch, task
-from sweep.pipeline.compute.dispatch import Finished
-from sweep.pipeline.compute.missing import Job
-from sweep.pipeline.compute.plan import START_SECONDS, Plan, seconds
-from sweep.pipeline.workflow.queue import Queue
+from sweep.model.experiment import Experiment
+from sweep.model.identity.metadata import Metadata
+from sweep.pipeline.compute import clusters, dispatch, machine, task
+from sweep.pipeline.compute.place import Place
+from sweep.pipeline.compute.plan import START_SECONDS, Plan
+from sweep.pipeline.jobs import Finished, Job
 
 
-@dataclass(frozen=True)
-class Venue:
-    """As the user said it. With nothing said: the workflow's cluster, or else this machine."""
+class Executor:
+    """Connects when a plan first needs workers, and keeps them until `resources` is closed."""
 
-    workers: int | None = None
-    scheduler: str | None = None
-    client: Any = None
+    def __init__(
+        self, experiment: Experiment, metadata: Metadata, place: Place, resources: ExitStack
+    ) -> None:
+        self._experiment, self._place, self._resources = experiment, place, resources
+        self._draws = {label: recipe.draws for label, recipe in metadata.recipes.items()}
+        self._cluster: clusters.Cluster | None = None
+        self._payload = b""
 
-    def __post_init__(self) -> None:
-        if len(given := [name for name, value in vars(self).items() if value is not None]) > 1:
-            raise InputError(f"{' and '.join(given)} both say where to compute; give one")
-        if self.workers is not None and not (
-            hasattr(self.workers, "__index__") and self.workers >= 1
-        ):
-            raise InputError(f"workers: must be a whole number, at least 1, not {self.workers!r}")
-        if self.client is not None and not hasattr(self.client, "submit"):
-            raise InputError("client: must be a distributed.Client; give an address as scheduler=")
+    def connect(self, plan: Plan) -> None:
+        """Start or check the workers that the plan needs, if any."""
+        if plan.workers and not self._cluster:
+            self._payload = dispatch.pickled((self._experiment, self._draws))
+            self._cluster = self._resources.enter_context(self._new_cluster(plan))
+            if self._place.users_cluster:
+                dispatch.check_workers(self._cluster, plan)
 
-    @property
-    def remote(self) -> bool:
-        return bool(self.scheduler or self.client)
+    def _new_cluster(self, plan: Plan) -> AbstractContextManager[clusters.Cluster]:
+        if self._place.client:
+            return nullcontext(clusters.Cluster(self._place.client))
+        if self._place.scheduler:
+            return clusters.at_address(self._place.scheduler)
+        if self._place.queue:
+            return clusters.from_queue(self._place.queue)
+        return clusters.local(plan.workers, plan.threads)
 
-    def _connect(self, queue: Queue | None, plan: Plan) -> AbstractContextManager[cluster.Cluster]:
-        if self.client:
-            return nullcontext(cluster.Cluster(self.client))
-        if self.scheduler:
-            return cluster.at_address(self.scheduler)
-        return (
-            cluster.from_queue(queue)
-            if queue and not self.workers
-            else cluster.local(plan.workers, plan.threads)
-        )
+    def outcomes(self, jobs: Iterator[Job], plan: Plan) -> Generator[Finished]:
+        if not self._cluster:
+            yield from self._in_process(jobs, plan)
+        if self._cluster:
+            threads = plan.threads if plan.workers else 1
+            yield from dispatch.on_cluster(
+                self._cluster, jobs, replace(plan, threads=threads), self._payload
+            )
 
-    @contextmanager
-    def outcomes(
-        self, model: Model, queue: Queue | None, jobs: Iterator[Job], plan: Plan
-    ) -> Iterator[Iterator[Finished]]:
-        """Connect and check the workers. Nothing is computed until the stream is read."""
-        if not plan.workers:
-            with closing(_in_process(model, jobs, plan)) as stream:
-                yield stream
-            return
-        with self._connect(queue, plan) as connected:
-            if self.remote:
-                dispatch.check_workers(connected, plan)
-            with closing(
-                dispatch.on_cluster(connected, jobs, plan, dispatch.pickled(model))
-            ) as stream:
-                yield stream
-
-
-def _in_process(model: Model, jobs: Iterator[Job], plan: Plan) -> Generator[Finished]:
-    """No plan foresees ball arithmetic, so a sweep that proves long after all moves on to local workers."""
-    start, done, spare = time.monotonic(), 0.0, plan.spare_workers
-    for job in jobs:
-        yield [(job, task.compute(model, [job.call], plan.threads)[0])]
-        done, elapsed = done + seconds(job), time.monotonic() - start
-        if (
-            spare > 1
-            and elapsed > START_SECONDS
-            and elapsed * (plan.work_seconds / done - 1) > 4 * START_SECONDS
-        ):
-            try:
-                payload = dispatch.pickled(model)
-            except InputError:
-                spare = 0
-                continue
-            with cluster.local(spare, 1) as connected:
-                yield from dispatch.on_cluster(
-                    connected, jobs, replace(plan, workers=spare, threads=1), payload
-                )
+    def _in_process(self, jobs: Iterator[Job], plan: Plan) -> Iterator[Finished]:
+        """No plan foresees ball arithmetic, so a sweep that proves long moves on to workers."""
+        start, planned, may_move = time.monotonic(), 0.0, plan.spare_workers > 1
+        for job in jobs:
+            yield [(job, task.compute(self._experiment, [job], plan.threads)[0])]
+            planned += machine.seconds(job.cost)
+            elapsed = time.monotonic() - start
+            left = elapsed * (plan.work_seconds / planned - 1)
+            if may_move and elapsed > START_SECONDS and left > 4 * START_SECONDS:
+                try:
+                    self.connect(replace(plan, workers=plan.spare_workers, threads=1))
+                    return
+                except InputError:  # the user's code cannot be sent
+                    may_move = False

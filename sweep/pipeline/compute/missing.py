@@ -1,136 +1,103 @@
 """Which cells a run has to compute, as boxes of each sample's own axes."""
 
-import copy
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from sweep.cells import Array, Grid, Status
-from sweep.model.base import Cost, Model
+from sweep.cells import Array, Status
+from sweep.grid import sizes
+from sweep.model.experiment import Experiment
+from sweep.pipeline.jobs import Job
 from sweep.pipeline.store.arrays import Store
-from sweep.pipeline.store.status import slabs
+from sweep.pipeline.store.status import Block, blocks
 
 Box = tuple[Array, ...]  # positions along each own axis
+_NOTHING, _EVERYTHING = 0, 1
 
 
-@dataclass(frozen=True)
-class Job:
-    """One call of a model's `compute`."""
+class Missing:
+    """Samples mostly lack the same cells, so each holds only an index into a list of patterns.
 
-    features: str
-    n: int
-    seed: int
-    grid: Grid
-    cells: int
-    cost: Cost
-
-    @property
-    def call(self) -> tuple[str, int, int, Grid]:
-        return self.features, self.n, self.seed, self.grid
-
-
-class Work:
-    """The missing cells of a model's grid. Samples mostly lack the same ones, so each holds an index into patterns."""
+    redo: the statuses to compute. seeds: for each row, the range to compute; by default all.
+    """
 
     def __init__(
         self,
-        model: Model,
+        experiment: Experiment,
         store: Store | None,
-        redo: list[Status],
-        lost: frozenset[str] = frozenset(),
+        redo: Collection[Status],
+        seeds: tuple[Array, Array] | None = None,
     ) -> None:
-        self.model, self.axes, self.own = model, model.axes(), model.own_axes()
-        shape = [len(values) for values in self.own.values()]
-        self.patterns: list[list[Box]] = [[], [tuple(map(np.arange, shape))]]
-        self.pattern = np.ones(
-            [len(self.axes[name]) for name in ("features", "n", "seed")], dtype=np.int32
-        )
-        self._templates: dict[tuple[int, int, int], list[Job]] = {}
-        variables, known = model.variables(), {}
-        wanted = np.isin(np.arange(256), redo)
-        for slab in slabs(store, self.axes, lost) if store else ():
-            missing = np.zeros((*shape, len(slab.seeds)), dtype=bool)
-            for name, status in slab.status.items():
-                spread = [
-                    size if dim in variables[name].dims else 1 for dim, size in zip(self.own, shape)
-                ]
-                missing |= wanted[status].reshape(*spread, -1)
-            flat = missing.reshape(-1, len(slab.seeds))
-            indices = np.array(flat.all(axis=0), dtype=np.int32)
-            for i in np.flatnonzero(flat.any(axis=0) & (indices == 0)):
-                if (key := np.packbits(flat[:, i]).tobytes()) not in known:
-                    known[key] = len(self.patterns)
-                    self.patterns.append(boxes(missing[..., i]))
-                indices[i] = known[key]
-            self.pattern[slab.features, slab.n, slab.seeds] = indices
+        self.experiment = experiment
+        own = sizes(experiment.own_axes)
+        self._patterns: list[list[Box]] = [[], [tuple(map(np.arange, own.values()))]]
+        self._known: dict[bytes, int] = {}
+        self._templates: dict[tuple[tuple[int, ...], int], list[Job]] = {}
+        shape = list(sizes(experiment.sample_axes).values())
+        self._pattern = np.full(shape, _EVERYTHING, dtype=np.int32)
+        is_open = np.isin(np.arange(256), list(redo))
+        for block in blocks(store, experiment.axes, experiment.listed) if store else ():
+            self._pattern[block.index][block.seeds] = self._classify(self._lacks(block, is_open))
+        samples = self._pattern.size
+        if seeds is not None:
+            seed, (start, stop) = np.arange(shape[-1]), seeds
+            self._pattern[(seed < start[..., None]) | (seed >= stop[..., None])] = _NOTHING
+            samples = int((stop - start).sum())
+        self.total_cells = samples * experiment.cells_per_sample(own)
 
-    def cells_in(self, sizes: dict[str, int]) -> int:
-        """Counted on the largest learning curve."""
-        variables = self.model.variables().values()
-        return max(
-            (math.prod(sizes[dim] for dim in v.dims) for v in variables if v.curve), default=1
-        )
+    def _lacks(self, block: Block, is_open: Array) -> Array:
+        """Over the own axes and the block's seeds: whether any variable needs that cell."""
+        own = sizes(self.experiment.own_axes)
+        lacking = np.zeros((*own.values(), len(block.seeds)), dtype=bool)
+        for name, status in block.status.items():
+            dims = self.experiment.variables[name].dims
+            order = [dims.index(dim) for dim in own if dim in dims]
+            shape = [size if dim in dims else 1 for dim, size in own.items()]
+            lacking |= is_open[status].transpose(*order, -1).reshape(*shape, -1)
+        return lacking
 
-    @property
-    def total_cells(self) -> int:
-        return self.pattern.size * self.cells_in(
-            {name: len(values) for name, values in self.own.items()}
-        )
+    def _classify(self, lacking: Array) -> Array:
+        """The pattern of each seed."""
+        flat = lacking.reshape(-1, lacking.shape[-1])
+        patterns = np.where(flat.all(axis=0), _EVERYTHING, _NOTHING)
+        for i in np.flatnonzero(flat.any(axis=0) & (patterns == _NOTHING)):
+            if (key := np.packbits(flat[:, i]).tobytes()) not in self._known:
+                self._known[key] = len(self._patterns)
+                self._patterns.append(boxes(lacking[..., i]))
+            patterns[i] = self._known[key]
+        return patterns
 
-    def split(self, parts: int) -> "Work":
-        """The same cells, with each box cut along its first axis. The parts repeat the work that a sample shares."""
-        other = copy.copy(self)
-        other._templates = {}
-        other.patterns = [
-            [
-                (part, *box[1:])
-                for box in pattern
-                for part in np.array_split(box[0], min(parts, len(box[0])))
-            ]
-            for pattern in self.patterns
-        ]
-        return other
-
-    def _template(self, f: int, n: int, pattern: int) -> list[Job]:
-        if (f, n, pattern) not in self._templates:
-            features, size = str(self.axes["features"][f]), int(self.axes["n"][n])
-            jobs = self._templates[f, n, pattern] = []
-            for box in self.patterns[pattern]:
-                grid = {name: values[at] for (name, values), at in zip(self.own.items(), box)}
-                sizes = {name: len(values) for name, values in grid.items()}
-                jobs.append(
-                    Job(
-                        features,
-                        size,
-                        0,
-                        grid,
-                        self.cells_in(sizes),
-                        self.model.cost(features, size, sizes),
-                    )
-                )
-        return self._templates[f, n, pattern]
+    def _template(self, index: tuple[int, ...], pattern: int) -> list[Job]:
+        """The jobs of a row and a pattern, without a seed."""
+        if (index, pattern) not in self._templates:
+            experiment, jobs = self.experiment, []
+            row = {
+                name: axis[i].item() for (name, axis), i in zip(experiment.row_axes.items(), index)
+            }
+            for box in self._patterns[pattern]:
+                grid = {
+                    name: axis[at] for (name, axis), at in zip(experiment.own_axes.items(), box)
+                }
+                cells = experiment.cells_per_sample(sizes(grid))
+                jobs.append(Job(row, grid, cells, experiment.cost(row, sizes(grid))))
+            self._templates[index, pattern] = jobs
+        return self._templates[index, pattern]
 
     def kinds(self) -> Iterator[tuple[Job, int]]:
         """Each job that differs in more than its seed, and how many there are of it."""
-        for f, n in np.ndindex(self.pattern.shape[:2]):
-            for pattern, count in zip(*np.unique(self.pattern[f, n], return_counts=True)):
-                yield from ((job, int(count)) for job in self._template(f, n, pattern))
+        for index in np.ndindex(self._pattern.shape[:-1]):
+            for pattern, count in zip(*np.unique(self._pattern[index], return_counts=True)):
+                yield from ((job, int(count)) for job in self._template(index, pattern))
 
     def jobs(self) -> Iterator[Job]:
-        """Seed by seed, so that a run stopped early leaves whole learning curves; within a seed, long jobs first."""
-        for s in np.flatnonzero(self.pattern.any(axis=(0, 1))):
-            for n, f in np.argwhere(self.pattern[:, :, s].T)[::-1].tolist():
-                for job in self._template(f, n, self.pattern[f, n, s]):
-                    yield Job(
-                        job.features,
-                        job.n,
-                        int(self.axes["seed"][s]),
-                        job.grid,
-                        job.cells,
-                        job.cost,
-                    )
+        """Seed by seed, so that an early stop leaves whole curves; in a seed, large n first."""
+        n_axis = list(self.experiment.row_axes).index("n")
+        for s, seed in enumerate(self.experiment.sample_axes["seed"].tolist()):
+            rows = np.argwhere(self._pattern[..., s]).tolist()
+            for index in sorted(map(tuple, rows), key=lambda index: -index[n_axis]):
+                for job in self._template(index, self._pattern[index][s]):
+                    yield replace(job, sample=job.sample | {"seed": seed})
 
 
 def boxes(mask: Array) -> list[Box]:

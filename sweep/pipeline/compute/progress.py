@@ -1,12 +1,13 @@
-"""Progress and time left, on standard error: a bar on a terminal, otherwise a plain line now and then."""
+"""Progress, on standard error: a bar on a terminal, otherwise a plain line now and then."""
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 
-from sweep.pipeline.compute.missing import Job
-from sweep.pipeline.compute.plan import Plan, seconds
+from sweep.pipeline.compute import machine
+from sweep.pipeline.compute.plan import Plan
+from sweep.pipeline.jobs import Job
+from sweep.pipeline.terminal import write_line
 
 
 def duration(span: float) -> str:
@@ -16,47 +17,46 @@ def duration(span: float) -> str:
     return f"{max(span, 1):.0f} s"
 
 
-@contextmanager
-def progress(plan: Plan) -> Iterator[Callable[[list[Job]], None]]:
-    """Gives a function to call often, with the jobs stored since the last call."""
-    start = printed = time.monotonic()
-    cells, work, bar = 0, 0.0, None
-    if sys.stderr and sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TextColumn
+class Progress:
+    """remark: shown after the time left."""
 
-        bar = Progress(
-            BarColumn(),
-            TextColumn("{task.description}"),
-            console=Console(stderr=True),
-            transient=True,
-        )
-        row = bar.add_task("starting", total=plan.work_seconds)
-        bar.start()
+    def __init__(self, plan: Plan, remark: str = "") -> None:
+        self._plan, self._remark = plan, remark
+        self._start = self._printed = time.monotonic()
+        self._cells, self._work = 0, 0.0
+        self._bar = None
+        if sys.stderr and sys.stderr.isatty():
+            from rich import console, progress
 
-    def advance(stored: list[Job]) -> None:
-        nonlocal cells, work, printed
-        cells, work, now = (
-            cells + sum(job.cells for job in stored),
-            work + sum(map(seconds, stored)),
-            time.monotonic(),
-        )
-        line_due = now - printed > max(5, (now - start) / 10) and (stored or not work)
-        if (bar and stored) or (line_due and not bar):
-            left = (
-                f"{duration((now - start) * (plan.work_seconds - work) / work)} left"
-                if work
-                else "waiting for the first result"
+            columns = progress.BarColumn(), progress.TextColumn("{task.description}")
+            self._bar = progress.Progress(
+                *columns, console=console.Console(stderr=True), transient=True
             )
-            text = f"{cells:,} of {plan.new_cells:,} cells ({cells / plan.new_cells:.0%}), {left}"
-            if bar:
-                bar.update(row, completed=work, description=text)
-            else:
-                print(text, file=sys.stderr, flush=True)
-                printed = now
+            self._row = self._bar.add_task("starting", total=plan.work_seconds)
+            self._bar.start()
 
-    try:
-        yield advance
-    finally:
-        if bar:
-            bar.stop()
+    def advance(self, stored: list[Job]) -> None:
+        """To call often, with the jobs that were stored since the last call."""
+        self._cells += sum(job.cells for job in stored)
+        self._work += sum(machine.seconds(job.cost) for job in stored)
+        now = time.monotonic()
+        is_due = now - self._printed > max(5, (now - self._start) / 10)
+        if self._bar and stored:
+            self._bar.update(self._row, completed=self._work, description=self._text(now))
+        elif not self._bar and is_due and (stored or not self._work):
+            write_line(sys.stderr, self._text(now))
+            self._printed = now
+
+    def _text(self, now: float) -> str:
+        total, left = self._plan.new_cells, "waiting for the first result"
+        if self._work:
+            share_left = self._plan.work_seconds / self._work - 1
+            left = f"{duration((now - self._start) * share_left)} left"
+        return (
+            f"{self._cells:,} of {total:,} cells ({self._cells / total:.0%}), {left}{self._remark}"
+        )
+
+    def close(self) -> None:
+        if self._bar:
+            with suppress(OSError):  # the terminal has gone
+                self._bar.stop()

@@ -3,28 +3,27 @@
 import hashlib
 import pickle
 import time
+import traceback
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from sweep import __version__
-from sweep.cells import Cells, Grid
-from sweep.model.base import Model
+from sweep.errors import InputError
+from sweep.model.contract import ContractError
+from sweep.model.experiment import Experiment
+from sweep.model.identity.describe import trial_draws
+from sweep.pipeline.jobs import Failure, Job, Outcome
 
-Outcome = dict[str, Cells] | str  # the cells, or why there are none
-Call = tuple[str, int, int, Grid]
+_MOST_SECONDS = 2.0  # that finished cells wait for the rest of their batch
 
 
 @cache
 def build() -> str:
-    """The version, and a hash of the code that decides the numbers."""
-    package = Path(__file__).parents[2]
-    files = sorted(
-        path for part in ("solver", "theory", "model") for path in (package / part).rglob("*.py")
-    )
+    """The version, and a hash of the package's code."""
+    files = sorted(Path(__file__).parents[2].rglob("*.py"))
     code = "".join(path.read_text(encoding="utf-8") for path in files)
     return f"{__version__} (build {hashlib.sha256(code.encode()).hexdigest()[:8]})"
 
@@ -38,35 +37,49 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def compute(model: Model, calls: list[Call], threads: int) -> list[Outcome]:
-    """Outcomes of the first calls, at least one. Stops early if they are slow, so finished ones reach the store."""
+def compute(experiment: Experiment, jobs: list[Job], threads: int) -> list[Outcome]:
+    """Outcomes of the first jobs, at least one. It stops early if they are slow."""
     outcomes, start = [], time.monotonic()
     with _blas().limit(limits=threads):
-        for call in calls:
-            outcomes.append(_attempt(model, call))
-            if time.monotonic() - start > 2:
+        for job in jobs:
+            outcomes.append(_outcome(experiment, job))
+            if time.monotonic() - start > _MOST_SECONDS:
                 break
     return outcomes
 
 
-def _attempt(model: Model, call: Call, retries: int = 2) -> Outcome:
+def _outcome(experiment: Experiment, job: Job) -> Outcome:
     try:
-        cells, grid = model.compute(*call), call[3]
-        shapes = {
-            name: [len(grid[dim]) for dim in variable.dims]
-            for name, variable in model.variables().items()
-        }
-        return {
-            name: Cells(cells[name].values.reshape(shape), cells[name].status.reshape(shape))
-            for name, shape in shapes.items()
-        }
+        return experiment.compute(job.sample, job.grid)
+    except ContractError:
+        raise
     except Exception as error:
+        is_bug = not isinstance(error, InputError | MemoryError)
         reason = f"{type(error).__name__}: {error}"[:500]
-    return _attempt(model, call, retries - 1) if retries else reason
+        return Failure(reason, _traceback(error) if is_bug else "")
 
 
-_unpickled = lru_cache(maxsize=1)(pickle.loads)
+def _traceback(error: Exception) -> str:
+    """Code that was sent to a worker has lost the name of its file, but its globals have not."""
+    report = traceback.TracebackException.from_exception(error)
+    for i, (frame, line) in enumerate(traceback.walk_tb(error.__traceback__)):
+        if frame.f_code.co_filename.startswith("<") and (file := frame.f_globals.get("__file__")):
+            report.stack[i] = traceback.FrameSummary(file, line, frame.f_code.co_name)
+    return "".join(report.format())
 
 
-def compute_pickled(model: bytes, calls: list[Any], threads: int) -> bytes:
-    return pickle.dumps(compute(_unpickled(model), calls, threads), protocol=5)
+@lru_cache(maxsize=1)
+def _received(payload: bytes) -> Experiment:
+    experiment, expected = pickle.loads(payload)
+    for features, draws in trial_draws(experiment).items():
+        if any(expected[features].get(trial, digest) != digest for trial, digest in draws.items()):
+            raise InputError(
+                f"a worker, with NumPy {np.__version__}, draws other samples of {features} than "
+                "this process; install the same NumPy on both, and use no file that they lack"
+            )
+    return experiment
+
+
+def compute_pickled(payload: bytes, jobs: bytes, threads: int) -> bytes:
+    """payload: the experiment and its trial draws."""
+    return pickle.dumps(compute(_received(payload), pickle.loads(jobs), threads), protocol=5)

@@ -1,4 +1,4 @@
-"""A local Dask worker as a program of its own. It reads the scheduler's address, and lives as long as that pipe."""
+"""A local Dask worker. It reads the scheduler's address, and lives as long as that pipe."""
 
 import asyncio
 import logging

@@ -21,7 +21,7 @@ from sweep.analysis.verdicts import VERDICTS
 from sweep.cells import Array
 from sweep.errors import InputError
 from sweep.model.axes import listed, suggestion
-from sweep.model.base import RIDGE_AXES
+from sweep.model.ridge import RIDGE_AXES
 from sweep.pipeline.workflow.figures import (
     CurvesSpec,
     ExponentsSpec,

@@ -1,93 +1,96 @@
-"""The README of a result folder."""
+"""The text of a result folder's README."""
 
-import json
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sweep.cells import Grid
-from sweep.pipeline.store.arrays import Store
-from sweep.pipeline.store.folder import MARK
-from sweep.pipeline.store.status import Tally
+from sweep.cells import Status
+from sweep.pipeline.report.ledger import Drawn
+from sweep.pipeline.result import Result
 from sweep.pipeline.workflow.schema import Report
-
-
-@dataclass(frozen=True)
-class Drawn:
-    """A figure's file, its caption, and the number of its curves with each verdict."""
-
-    name: str
-    file: str
-    caption: str
-    verdicts: dict[str, int]
 
 
 def text(words: Any) -> str:
     """A user's words, which Markdown must show as they are."""
-    escaped = re.sub(
-        r"([\\`*\[\]|$~]|(?<!\w)_|_(?!\w)|^[#+=-])", r"\\\1", " ".join(str(words).split())
-    )
+    line = " ".join(str(words).split())
+    escaped = re.sub(r"([\\`*\[\]|$~]|(?<!\w)_|_(?!\w)|^[#+=-])", r"\\\1", line)
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def table(header: list[str], rows: list[list[Any]]) -> str:
-    return "\n".join(
-        "| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows]
+def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def unfinished_page(name: str) -> str:
+    return (
+        f"# {text(name)}\n\n"
+        "A run is under way, or was stopped. Any exponents and figures here are from before it. "
+        "`sweep status` on this folder counts its cells, and the same `sweep run` carries on.\n"
     )
+
+
+def page(
+    result: Result, report: Report, figures: list[Drawn], verdicts: Mapping[str, Any] | None
+) -> str:
+    """figures: those that show this result. verdicts: None unless exponents.csv does."""
+    parts = [f"# {text(result.store.metadata.name)}", text(report.description)]
+    for figure in figures:
+        parts += _figure(figure)
+    if not figures:
+        parts.append("`sweep plot` on this folder draws its figures. Any in it are out of date.")
+    parts += ["## Sweep", _settings(result, report), *_counts(result)]
+    if verdicts is None:
+        parts.append("`sweep fit` writes the exponents. Any in this folder are of another state.")
+    else:
+        parts += [f"Verdicts on the {text(name)}: {_verdicts(n)}" for name, n in verdicts.items()]
+        parts.append(
+            "Every exponent, with its interval and verdict, is in [exponents.csv](exponents.csv)."
+        )
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _figure(figure: Drawn) -> list[str]:
+    link = f"[{text(figure.name)}](figures/{figure.file})"
+    return [
+        f"## {text(figure.name)}",
+        link if figure.file.endswith(".pdf") else f"!{link}",
+        text(figure.caption),
+        f"Verdicts: {_verdicts(figure.verdicts)}" if figure.verdicts else "",
+    ]
+
+
+def _verdicts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} `{verdict}`" for verdict, count in counts.items() if count) + "."
+
+
+def _settings(result: Result, report: Report) -> str:
+    metadata = result.store.metadata
+    shown = dict(metadata.settings)
+    for label in result.grid["features"].tolist():
+        own = metadata.recipes[label].settings
+        shown |= {f"{key} of {label}": own[key] for key in own if key in metadata.fields}
+    shown |= report.model_dump(exclude={"description", "figures", "claims"}, exclude_defaults=True)
+    rows = [[text(name), _values(values.tolist())] for name, values in result.grid.items()]
+    rows += [[text(key), text(value)] for key, value in shown.items() if value is not None]
+    return table(["axis or setting", "values"], rows)
 
 
 def _values(values: list[Any]) -> str:
-    words = [f"{value:.4g}" if isinstance(value, float) else text(value) for value in values]
-    return (
-        ", ".join(words)
-        if len(words) <= 8
-        else f"{words[0]}, {words[1]}, …, {words[-1]} ({len(words):,} values)"
-    )
+    def word(value: Any) -> str:
+        return f"{value:.4g}" if isinstance(value, float) else text(value)
+
+    if len(values) <= 8:
+        return ", ".join(map(word, values))
+    return f"{word(values[0])}, {word(values[1])}, …, {word(values[-1])} ({len(values):,} values)"
 
 
-def page(store: Store, grid: Grid, counts: Tally, report: Report, figures: list[Drawn]) -> str:
-    parts = [f"{MARK}\n# {text(store.attrs['name'])}", text(report.description)]
-    for figure in figures:
-        image = "!" * (not figure.file.endswith(".pdf"))
-        parts += [
-            f"## {text(figure.name)}",
-            f"{image}[{text(figure.name)}](figures/{figure.file})",
-            text(figure.caption),
-        ]
-        if figure.verdicts:
-            parts.append(
-                "Verdicts: "
-                + ", ".join(f"{count} `{verdict}`" for verdict, count in figure.verdicts.items())
-                + "."
-            )
-    if not figures:
-        parts.append("`sweep plot` on this folder draws its figures.")
-    settings = json.loads(store.attrs["settings"]) | report.model_dump(
-        include={"noise", "window"}, exclude_none=True
-    )
-    shown = {
-        key: value
-        for key, value in settings.items()
-        if not key.startswith(("features ", "independence ", "trial ", "code "))
-    }
-    rows = [[text(name), _values(values.tolist())] for name, values in grid.items()] + [
-        [text(key), text(value)] for key, value in shown.items()
-    ]
-    statuses = list(next(iter(counts.cells.values())))
-    parts += [
-        "## Sweep",
-        table(["axis or setting", "values"], rows),
-        table(
-            ["cells", *statuses],
-            [
-                [text(name), *(f"{count:,}" for count in by.values())]
-                for name, by in counts.cells.items()
-            ],
-        ),
-        *(
-            f"{len(samples)} sample(s) failed: {text(reason)}"
-            for reason, samples in counts.failures.items()
-        ),
-        "Every exponent, with its interval and verdict, is in [exponents.csv](exponents.csv).",
-    ]
-    return "\n\n".join(part for part in parts if part) + "\n"
+def _counts(result: Result) -> list[str]:
+    counts = result.counts
+    rows = [[text(name), *(f"{n:,}" for n in by.values())] for name, by in counts.cells.items()]
+    parts = [table(["cells", *(status.name.lower() for status in Status)], rows)]
+    if counts.total(Status.PENDING):
+        parts.append("A run may have gone on since; `sweep status` has the present counts.")
+    for reason, samples in counts.failures.items():
+        parts.append(f"{len(samples)} sample(s) failed: {text(reason)}")
+    return parts

@@ -1,113 +1,100 @@
-"""What a result folder holds besides its store: the table of exponents, the figures and the page."""
+"""What a result folder holds besides its store: the exponents, the figures and the page."""
 
-import hashlib
-import json
-from collections.abc import Callable
-from pathlib import Path
+import logging
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from sweep.cells import Grid
-from sweep.model.parse import parse
-from sweep.pipeline.report.page import Drawn, page
-from sweep.pipeline.store.arrays import Store
-from sweep.pipeline.store.folder import Folder, replacing
-from sweep.pipeline.store.status import Tally
+from sweep.hashing import short_hash
+from sweep.model.catalogue import MODELS
+from sweep.pipeline.compute.task import build
+from sweep.pipeline.report.ledger import Drawn, Ledger, changing, writing
+from sweep.pipeline.report.page import page, unfinished_page
+from sweep.pipeline.report.page_file import write_page
+from sweep.pipeline.result import Result
+from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.workflow.figures import FigureSpec
 from sweep.pipeline.workflow.schema import Report
 
 if TYPE_CHECKING:
     import xarray as xr
 
-
-def report_of(store: Store, **overrides: object) -> Report:
-    table = json.loads(store.attrs["workflow"]) | {
-        key: value for key, value in overrides.items() if value is not None
-    }
-    return parse(Report, {key: value for key, value in table.items() if key in Report.model_fields})
+log = logging.getLogger(__name__)
+EXPONENTS = "exponents.csv"
+_LOADED_BYTES = 2**26  # a result up to this size is read once for all its figures
 
 
-def forget(folder: Folder) -> None:
-    """Note that the exponents may no longer be those of the workflow and the store."""
-    (folder.path / ".fitted").unlink(missing_ok=True)
+def mark_unfinished(folder: Folder, name: str) -> None:
+    """Before the store changes, so that the page is true wherever the run may stop."""
+    with changing(folder.path) as ledger:
+        ledger.fitted_from = ledger.drawn_from = ""
+        ledger.verdicts, ledger.figures = {}, []
+    write_page(folder, unfinished_page(name))
 
 
-def write(
-    folder: Folder,
-    store: Store,
-    grid: Grid,
-    counts: Tally,
-    *,
-    plots: bool,
-    fresh: bool,
-    say: Callable[[str], None],
-) -> None:
-    """After a run. The exponents are kept if nothing that they came from has changed."""
-    report, stamp, table = report_of(store), folder.path / ".fitted", folder.path / "exponents.csv"
-    code = sorted(
-        (str(path), path.stat().st_mtime_ns) for path in Path(__file__).parents[2].rglob("*.py")
-    )
+@dataclass(frozen=True)
+class Outputs:
+    folder: Folder
+    result: Result
+    report: Report
 
-    def state() -> str:
-        sources = (
-            store.attrs["workflow"],
-            [values.tolist() for values in grid.values()],
-            code,
-            table.stat().st_mtime_ns,
-        )
-        return hashlib.sha256(repr(sources).encode()).hexdigest()
+    @cached_property
+    def _state(self) -> str:
+        """All that the exponents and figures depend on, once `mark_unfinished` has had its say."""
+        metadata = self.result.store.metadata
+        grid = {name: values.tolist() for name, values in self.result.grid.items()}
+        settings = [metadata.settings_at({"features": label}) for label in grid["features"]]
+        return short_hash(repr((build(), settings, grid, self.result.counts.cells, self.report)))
 
-    if not (fresh and stamp.exists() and table.exists() and stamp.read_text() == state()):
-        write_exponents(folder, store.dataset(grid), report)
-        stamp.write_text(state())
-    say(f"Wrote {table}")
-    if plots:
-        write_figures(folder, store, grid, counts, report, "png", say)
-    elif not (folder.path / "README.md").exists():
-        write_page(folder, page(store, grid, counts, report, []), say)
+    @cached_property
+    def dataset(self) -> "xr.Dataset":
+        ds = self.result.dataset()
+        return ds.load() if ds.nbytes < _LOADED_BYTES else ds
 
+    def write_all(self, *, plots: bool) -> None:
+        # A user's model may have a new theory, which no fingerprint covers.
+        if not (self._has_exponents() and self.result.store.metadata.model in MODELS):
+            self.write_exponents()
+        else:
+            self.write_page()
+        log.info(f"Wrote {self.folder.path / EXPONENTS}")
+        if plots:
+            self.write_figures("png")
 
-def write_exponents(folder: Folder, ds: "xr.Dataset", report: Report) -> None:
-    """One row a curve, written tile by tile. What varies with n is only in `sweep.fit`."""
-    from sweep.analysis.dataset import options_of
-    from sweep.analysis.table import write_table
+    def _has_exponents(self) -> bool:
+        ledger = Ledger.read(self.folder.path)
+        return ledger.fitted_from == self._state and ledger.is_ours(self.folder.path, EXPONENTS)
 
-    with replacing(folder.path / "exponents.csv") as path:
-        write_table(ds, options_of(ds, window=report.window, noise=report.noise), path)
+    def write_exponents(self) -> None:
+        from sweep.analysis.table import write_table
 
+        with writing(self.folder.path, EXPONENTS) as path:
+            verdicts = write_table(self.dataset, self.report.fit_options(), path)
+        with changing(self.folder.path) as ledger:
+            ledger.fitted_from, ledger.verdicts = self._state, verdicts
+        self.write_page()
 
-def write_figures(
-    folder: Folder,
-    store: Store,
-    grid: Grid,
-    counts: Tally,
-    report: Report,
-    suffix: str,
-    say: Callable[[str], None],
-) -> None:
-    from sweep.pipeline.report.figures import figures_for
+    def write_figures(self, suffix: str) -> None:
+        from sweep.pipeline.report.figures import figures_for
 
-    ds = store.dataset(grid)
-    ds = ds.load() if ds.nbytes < 2**26 else ds
-    specs = figures_for(ds, report.figures, report)
-    drawn = [write_figure(folder, ds, spec, report, suffix) for spec in specs]
-    write_page(folder, page(store, grid, counts, report, drawn), say)
-    say(f"Wrote {len(specs)} figure(s) to {folder.path / 'figures'}")
+        specs = figures_for(self.dataset, self.report.figures, self.report.fit_options())
+        drawn = [self.draw(spec, suffix) for spec in specs]
+        with changing(self.folder.path) as ledger:
+            ledger.drawn_from, ledger.figures = self._state, drawn
+        self.write_page()
+        log.info(f"Wrote {len(specs)} figure(s) to {self.folder.path / 'figures'}")
 
+    def draw(self, spec: FigureSpec, suffix: str) -> Drawn:
+        from sweep.pipeline.report.figures import draw
 
-def write_figure(
-    folder: Folder, ds: "xr.Dataset", spec: FigureSpec, report: Report, suffix: str
-) -> Drawn:
-    from sweep.pipeline.report.figures import draw
+        file = f"{spec.name}.{suffix}"
+        with writing(self.folder.path, f"figures/{file}") as path:
+            verdicts = draw(self.dataset, spec, self.report.fit_options(), path, suffix)
+        return Drawn(name=spec.name, file=file, caption=spec.caption, verdicts=verdicts)
 
-    file = f"{spec.name}.{suffix}"
-    with replacing(folder.path / "figures" / file) as path:
-        return Drawn(spec.name, file, spec.caption, draw(ds, spec, report, path, suffix))
-
-
-def write_page(folder: Folder, text: str, say: Callable[[str], None]) -> None:
-    path = folder.path / "README.md"
-    if path.exists() and not folder.page_is_ours():
-        say(f"Left {path} as it is, since it has been taken over")
-        return
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+    def write_page(self) -> None:
+        ledger, path = Ledger.read(self.folder.path), self.folder.path
+        current = ledger.figures if ledger.drawn_from == self._state else []
+        figures = [each for each in current if ledger.is_ours(path, f"figures/{each.file}")]
+        verdicts = ledger.verdicts if self._has_exponents() else None
+        write_page(self.folder, page(self.result, self.report, figures, verdicts))

@@ -1,107 +1,175 @@
-"""Making a store fit a workflow: refuse what would mix numbers, repair damage, and add new axis values."""
+"""Making a store fit a workflow: refuse what would mix numbers, and add new axis values."""
 
-import json
-import platform
-from importlib.metadata import version
+import math
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import numpy as np
-from zarr.storage import MemoryStore
 
-from sweep import __version__
-from sweep.cells import Status
+from sweep.cells import Grid, Status
 from sweep.errors import InputError
-from sweep.pipeline.store.arrays import Layout, Store
+from sweep.model.base import Coordinate
+from sweep.model.experiment import Experiment
+from sweep.model.identity import compare
+from sweep.model.identity.metadata import Metadata
+from sweep.model.restore import coordinates
+from sweep.pipeline.store import record as records
+from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.folder import Folder
-from sweep.pipeline.workflow.schema import Workflow
+from sweep.pipeline.store.layout import new_record
+from sweep.pipeline.store.status import tally
 
 
-def merged_settings(store: Store | None, workflow: Workflow) -> dict[str, Any]:
-    """The store's and the workflow's fingerprints together, if they agree."""
-    stored = json.loads(store.attrs["settings"]) if store else {}
-    wanted = {"model": workflow.model_name} | workflow.fingerprint
-    changes = [
-        f"{key} was {stored[key]!r} and is now {value!r}"
-        for key, value in wanted.items()
-        if stored.get(key, value) != value
-    ]
-    if store and changes:
-        folder = Path(store.location).parent
+@dataclass(frozen=True)
+class Extension:
+    """A workflow joined to what a store holds, if there is one.
+
+    experiment: with an axis for each setting that either lists. metadata: of the two together.
+    rebuilds: whether that takes a new generation of the store.
+    """
+
+    old: Store | None
+    experiment: Experiment
+    metadata: Metadata
+    rebuilds: bool
+
+    @classmethod
+    def of(cls, old: Store | None, experiment: Experiment, wanted: Metadata) -> Self:
+        if old is None:
+            return cls(None, experiment, wanted.on_axes_of(experiment), True)
+        stored = old.metadata
+        _refuse(old, list(compare.setting_changes(stored, wanted)))
+        experiment = compare.aligned(experiment, wanted, stored)
+        _refuse(old, list(_variable_changes(old, experiment)))
+        changed = compare.code_changes(stored, wanted, experiment)
+        for owner, changes in changed.items():
+            if _has_numbers(old, owner):
+                _refuse(old, changes)
+        metadata = compare.joined(stored, wanted.on_axes_of(experiment), replaced=changed)
+        _require_room_for_users_arrays(old, metadata)
+        grows = metadata.store_axes != stored.store_axes
+        return cls(old, experiment, metadata, grows or bool(changed) or not old.record.generation)
+
+    @property
+    def grows(self) -> bool:
+        return self.old is None or self.metadata.store_axes != self.old.metadata.store_axes
+
+    @cached_property
+    def coordinates(self) -> dict[str, Coordinate]:
+        return coordinates(self.metadata, self.experiment.model)
+
+    def stored_coordinates(self) -> dict[str, Coordinate]:
+        """Those of the old store."""
+        assert self.old
+        return coordinates(self.old.metadata, self.experiment.model)
+
+    def carry_out(self, folder: Folder | None) -> Store:
+        """A store that has every value of the workflow's axes, and all that the old one had."""
+        if self.old and not self.rebuilds:
+            self.old.update(self.metadata)
+            return self.old
+        sizes = _chunk_sizes(self.old) if self.old else {}
+        record = new_record(self.experiment, self.metadata, self.coordinates, sizes)
+        if folder is None:
+            return self._filled(Store(None, record, writable=True))
+        with folder.next_store(replaces=self.old is not None) as place:
+            self._write_files(place, record)
+            self._filled(Store(place, record, writable=True))
+            if self.old:
+                self.old.require_mine()
+        return Store(folder.store, record, writable=True)
+
+    def _write_files(self, place: Path, record: records.Record) -> None:
+        for name in record.arrays:
+            records.write_array_document(place, record, name)
+        before = self.old.path if self.old else None
+        if self.old and before:
+            for entry in records.users_entries(before, self.old.record):
+                _copy_entry(entry, place / entry.name)
+        records.publish(place, record, root_before=before)
+
+    def _filled(self, new: Store) -> Store:
+        new.write_coordinates(self.coordinates)
+        for name in self.old.variables if self.old else ():
+            _copy_cells(self.old, new, name)  # type: ignore[arg-type]
+        return new
+
+
+def _refuse(store: Store, changes: list[str]) -> None:
+    if changes:
+        folder = store.path.parent if store.path else "the store"
         raise InputError(
-            f"{folder} holds other numbers: {'; '.join(changes[:3])}. Undo that, or choose another out"
+            f"{folder} holds other numbers: {'; '.join(changes[:3])}. "
+            "Undo that, list both values of a setting, or choose another out"
         )
-    return stored | wanted
 
 
-def repair(store: Store, damaged: list[str]) -> None:
-    """Make the cells of damaged chunks pending again. The status goes first, so a kill leaves none falsely done."""
-    for key in damaged:
-        name, chunk = key.split("/", 1)
-        if (variable := name.removesuffix("_status")) in store.variables:
-            for array in f"{variable}_status", variable:
-                (store.location / array / chunk).unlink(missing_ok=True)
+def _variable_changes(store: Store, experiment: Experiment) -> Iterator[str]:
+    if store.variables != (names := sorted(experiment.variables)):
+        yield f"the variables were {store.variables} and are now {names}"
+        return
+    for name in names:
+        old, new = (
+            [dim for dim in dims if dim not in experiment.listed]
+            for dims in (store.dims(name), experiment.dims(name))
+        )
+        if old != new:
+            yield f"{name} was over {old} and is now over {new}"
 
 
-def prepared(
-    folder: Folder | None, old: Store | None, workflow: Workflow, damaged: list[str]
-) -> Store:
-    """A store that has every value of the workflow's axes, and all that the old one had."""
-    model, settings = workflow.model, merged_settings(old, workflow)
-    axes = {
-        name: np.union1d(old.axes[name], values) if old else values
-        for name, values in model.axes().items()
-    }
-    attrs = {"name": workflow.name, "workflow": workflow.table, "settings": json.dumps(settings)}
-    variables = model.variables()
-    coordinates_whole = all(
-        key.split("/")[0].removesuffix("_status") in variables for key in damaged
-    )
-    if old and coordinates_whole and all(len(axes[name]) == len(old.axes[name]) for name in axes):
-        old.update(attrs)
-        return old
-    curves = {
-        name: "exponential" if v.exponential else "power"
-        for name, v in variables.items()
-        if v.curve
-    }
-    packages = {"sweep": __version__, "python": platform.python_version()}
-    packages |= {name: version(name) for name in ("numpy", "scipy", "python-flint", "zarr")}
-    layout = Layout(
-        axes,
-        {name: (variable.all_dims, variable.description) for name, variable in variables.items()},
-        model.coordinates(axes, settings),
-        {"failures": "[]", "precision_budget": model.precision_budget}
-        | (old.attrs if old else {})
-        | attrs
-        | {"model": workflow.model_name, "conventions": model.conventions}
-        | {"curves": json.dumps(curves), "versions": json.dumps(packages)},
-    )
-    if folder is None:
-        return Store.create(MemoryStore(), layout)
-    with folder.replacing_store() as place:
-        new = Store.create(place, layout)
-        if old:
-            _copy(old, new)
-    return Store(folder.store)
+def _has_numbers(store: Store, features: str | None) -> bool:
+    """Whether any cell has been computed, of one kind of features or with None of any."""
+    grid = store.axes if features is None else store.axes | {"features": np.array([features])}
+    return tally(store, grid).total(Status.OK, Status.UNRESOLVED, Status.OUT_OF_RANGE) > 0
 
 
-def _copy(old: Store, new: Store) -> None:
-    """Write each new chunk once. The axes are sorted, so its old cells are one box of the old store."""
-    places = new.indices(old.axes)
-    for name in old.variables:
-        dims = old.dims(name)
-        for chunk in new.chunks(name):
-            box = tuple(
-                slice(*np.searchsorted(places[dim], [cut.start, cut.stop]))
-                for dim, cut in zip(dims, chunk)
+def _require_room_for_users_arrays(store: Store, metadata: Metadata) -> None:
+    """An array of the user's is carried over, which is right only if its axes stay as they are."""
+    before = store.metadata.store_axes
+    growing = {name for name, axis in metadata.store_axes.items() if axis != before.get(name)}
+    nodes = records.users_nodes(store.path, store.record) if store.path else {}
+    for name, document in nodes.items():
+        dims = sorted(growing & {name, *(document.get("dimension_names") or ())})
+        if dims and "/" not in name:
+            raise InputError(
+                f"{store.path} holds your own array {name!r}, which cannot grow along {dims[0]}; "
+                "move its folder out of the store, or choose another out"
             )
-            if any(cut.start == cut.stop for cut in box):
-                continue
-            inside = np.ix_(
-                *(places[dim][part] - cut.start for dim, part, cut in zip(dims, box, chunk))
-            )
-            for array, fill in (name, np.nan), (f"{name}_status", np.uint8(Status.PENDING)):
-                block = np.full([cut.stop - cut.start for cut in chunk], fill)
-                block[inside] = old.arrays[array][box]
-                new.arrays[array][chunk] = block
+
+
+def _chunk_sizes(store: Store) -> dict[str, list[int]]:
+    present = {name: [math.prod(store.arrays[name].chunks)] for name in store.variables}
+    return present | store.record.chunk_sizes
+
+
+def _copy_entry(source: Path, target: Path) -> None:
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _copy_cells(old: Store, new: Store, name: str) -> None:
+    """Write each new chunk once, if any old chunk lies in it."""
+    dims, places = new.dims(name), old.places(new.axes)
+    written = old.written(f"{name}_status") - old.chunks.hidden
+    for chunk in new.chunks_of(name):
+        at = {dim: places[dim][cut] for dim, cut in zip(dims, chunk) if dim in places}
+        row = {dim: new.axes[dim][cut.start].item() for dim, cut in zip(dims, chunk)}
+        if written.isdisjoint(_keys_at(old, f"{name}_status", at)):
+            continue
+        if old.has_settings(row, new.metadata.listed):
+            shape = [cut.stop - cut.start for cut in chunk]
+            for array in name, f"{name}_status":
+                new.arrays[array][chunk] = old.read(array, at).reshape(shape)
+
+
+def _keys_at(store: Store, name: str, places: Grid) -> Iterator[str]:
+    widths = zip(store.dims(name), store.arrays[name].chunks)
+    indices = [np.unique(places[dim][places[dim] >= 0] // width) for dim, width in widths]
+    return ("/".join([name, "c", *map(str, index)]) for index in product(*indices))

@@ -1,6 +1,7 @@
-"""A result folder: who may write to it, and how its files change without a moment at which a kill loses work."""
+"""A result folder: who may write to it, and how its store is replaced without risk to any work."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,42 +10,57 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sweep.errors import InputError
+from sweep.pipeline.atomic import remove_torn_files
+from sweep.pipeline.store.record import token
 
-MARK = "<!-- Written by sweep. Delete this line to keep your edits. -->"
+PAGE_MARK = "<!-- Written by sweep"
 
 
 class Folder:
-    def __init__(self, path: str | Path) -> None:
+    """To replace the store, a sibling `risk.zarr.next-T` is built, for a random T. Then the store
+    is renamed to `risk.zarr.previous-T`, and the sibling takes its place.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         path = Path(path).expanduser()
         self.path = path.parent if path.name == "risk.zarr" else path
-        self.store = self.path / "risk.zarr"
-        self.next = self.path / "risk.zarr.next"
-        self._previous = self.path / "risk.zarr.previous"
+        self.page = self.path / "README.md"
+        link = self.path / "risk.zarr"
+        self.store = link.resolve() if link.is_symlink() else link  # it grows on its own disk
+
+    def _sibling(self, role: str, suffix: str) -> Path:
+        return self.store.with_name(f"{self.store.name}.{role}{suffix}")
+
+    def _siblings(self, role: str) -> dict[str, Path]:
+        """By suffix. Format 1 had none, and so may a backup of the user's."""
+        pattern = re.compile(re.escape(f"{self.store.name}.{role}") + r"(-[0-9a-f]{32})?")
+        entries = list(self.store.parent.iterdir()) if self.store.parent.is_dir() else []
+        found = ((pattern.fullmatch(entry.name), entry) for entry in entries)
+        return {match[1] or "": entry for match, entry in found if match}
 
     def current(self) -> Path | None:
-        """Where the store is: during a swap, or after a kill in one, under its next name."""
-        if self.store.exists():
+        """Where the store is. Between the two renames, it stands under its next name."""
+        if self.store.is_file() or (self.store.is_dir() and any(self.store.iterdir())):
             return self.store
-        return self.next if self._previous.exists() and self.next.exists() else None
+        complete = self._siblings("previous")
+        following = self._siblings("next")
+        return next((path for suffix, path in following.items() if suffix in complete), None)
 
     def page_is_ours(self) -> bool:
-        page = self.path / "README.md"
-        return page.is_file() and page.read_bytes().startswith(MARK.encode())
+        return self.page.is_file() and PAGE_MARK.encode() in self.page.read_bytes()
 
     def require_ours(self) -> None:
-        """Refuse a folder with other files, unless a store or a result page shows that it is a result folder."""
-        if self.path.exists() and not self.path.is_dir():
+        """Refuse a folder with other files, unless a store or a page marks it as a result."""
+        if not self.path.exists() or self.current() or self.page_is_ours():
+            return
+        if not self.path.is_dir():
             raise InputError(f"out: {self.path} is a file; choose a folder")
-        if self.path.exists() and not self.current() and not self.page_is_ours():
-            others = sorted(
-                path.name
-                for path in self.path.iterdir()
-                if path != self.next and path.name[0] != "."
+        names = (entry.name for entry in self.path.iterdir())
+        if others := sorted(name for name in names if not name.startswith((".", "risk.zarr"))):
+            raise InputError(
+                f"out: {self.path} holds files that sweep did not write, such as {others[0]}; "
+                "choose another"
             )
-            if others:
-                raise InputError(
-                    f"out: {self.path} holds files that sweep did not write, such as {others[0]}; choose another"
-                )
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -60,44 +76,39 @@ class Folder:
         except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
             raise InputError(f"out: cannot write to {self.path}: {error.strerror}") from None
         try:
-            if self.current() == self.next:
-                self.next.rename(self.store)
-            self._tidy()
-            for torn in self.store.rglob("*.partial"):
-                torn.unlink()
+            self._recover()
             yield
         finally:
             lock.release()
 
-    def _tidy(self) -> None:
-        for leftover in self.next, self._previous:
-            shutil.rmtree(leftover, ignore_errors=True)
+    def _recover(self) -> None:
+        if (current := self.current()) and current != self.store:
+            current.rename(self.store)
+        for role in "next", "previous":
+            for suffix, leftover in self._siblings(role).items():
+                if suffix:
+                    shutil.rmtree(leftover, ignore_errors=True)
+        remove_torn_files(self.store)
 
     @contextmanager
-    def replacing_store(self) -> Iterator[Path]:
-        """A place to build the next store, which then replaces the present one by two renames."""
+    def next_store(self, *, replaces: bool) -> Iterator[Path]:
+        """A place to build a store. Unless it `replaces` one, another run's store stops it."""
+        suffix = f"-{token()}"
+        following, previous = self._sibling("next", suffix), self._sibling("previous", suffix)
         try:
-            yield self.next
-            if self.store.exists():
-                for path in filter(
-                    Path.is_file, self.next.rglob("*")
-                ):  # a power cut must not find both incomplete
-                    with path.open("rb+") as file:
-                        os.fsync(file.fileno())
-                self.store.rename(self._previous)
-            self.next.rename(self.store)
+            following.mkdir()
+            yield following
+            if replaces:
+                _flush_to_disk(following)  # a power cut must not find both incomplete
+                self.store.rename(previous)
+            following.rename(self.store)
         finally:
-            if self.current() != self.next:
-                self._tidy()
+            if self.current() != following:
+                shutil.rmtree(following, ignore_errors=True)
+                shutil.rmtree(previous, ignore_errors=True)
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary file that becomes `path` if all goes well."""
-    path.parent.mkdir(exist_ok=True)
-    temporary = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+def _flush_to_disk(folder: Path) -> None:
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())

@@ -1,10 +1,10 @@
 """Reading a result folder from outside a run, perhaps during one."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
-from sweep.errors import InputError, RunError
+from sweep.errors import InputError
+from sweep.pipeline.store import record as records
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.folder import Folder
 
@@ -12,30 +12,38 @@ Result = TypeVar("Result")
 
 
 def reading(folder: Folder, read: Callable[[Store], Result]) -> Result:
-    """Call `read` on the folder's store, and again if an extension swapped the store meanwhile."""
-
-    def identity() -> tuple[Path, int] | None:
-        try:
-            return (place, place.stat().st_ino) if (place := folder.current()) else None
-        except FileNotFoundError:
-            return identity()
-
+    """Call `read` on the folder's store, and again if the store was replaced meanwhile."""
     while True:
-        if not (before := identity() or identity()):
-            raise InputError(f"{folder.path} holds no risk.zarr; `sweep run` makes one")
+        store = _opened(folder)
         try:
-            result = read(Store(before[0]))
+            result = read(store)
         except Exception:
-            if identity() == before:
+            if _is_current(folder, store):
                 raise
         else:
-            if identity() == before:
+            if _is_current(folder, store):
                 return result
 
 
-def require_whole(store: Store) -> None:
-    if damaged := store.damage():
-        more = f" and {len(damaged) - 3} more" if len(damaged) > 3 else ""
-        raise RunError(
-            f"damaged chunk {', '.join(damaged[:3])}{more} in {store.location}; `sweep run` computes it again"
-        )
+def _opened(folder: Folder) -> Store:
+    """A rename can come between finding the store and reading its record, so look twice."""
+    try:
+        return _open(folder)
+    except (InputError, FileNotFoundError):
+        return _open(folder)
+
+
+def _open(folder: Folder) -> Store:
+    if not (path := folder.current()):
+        raise InputError(f"{folder.path} holds no risk.zarr; `sweep run` makes one")
+    return Store.open(path)
+
+
+def _is_current(folder: Folder, store: Store) -> bool:
+    try:
+        path = folder.current()
+        if path is None or path != store.path:
+            return False
+        return records.read(path).generation == store.record.generation
+    except (InputError, FileNotFoundError):
+        return False

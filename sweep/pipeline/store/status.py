@@ -1,24 +1,31 @@
-"""Reading statuses sample by sample, without holding a whole store's."""
+"""Reading statuses row by row, without holding a whole store's."""
 
-import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sweep.cells import Array, Grid, Status
+from sweep.grid import Point, points, sizes
+from sweep.model.identity.metadata import Metadata
 from sweep.pipeline.store.arrays import Store
 
-Sample = tuple[str, int, int]  # features, n, seed
+Sample = tuple[Any, ...]  # a value of each sample axis
+_BLOCK_CELLS = 2**22
 
 
 @dataclass(frozen=True)
-class Slab:
-    """Statuses (own axes of the variable..., seeds) for one (features, n) and some of a grid's seeds, by position."""
+class Block:
+    """Some seeds of one row of a grid. index, seeds: their positions in that grid.
 
-    features: int
-    n: int
+    status: for each variable, over its own axes and then those seeds.
+    """
+
+    row: Point
+    index: tuple[int, ...]
     seeds: Array
     status: dict[str, Array]
 
@@ -30,96 +37,73 @@ class Tally:
     cells: dict[str, dict[str, int]]
     failures: dict[str, list[Sample]]
 
-    def total(self, status: Status) -> int:
-        return sum(counts[status.name.lower()] for counts in self.cells.values())
+    def total(self, *statuses: Status) -> int:
+        names = [status.name.lower() for status in statuses]
+        return sum(counts[name] for counts in self.cells.values() for name in names)
 
 
-def slabs(store: Store, grid: Grid, lost: frozenset[str] = frozenset()) -> Iterator[Slab]:
-    """The part of the grid's samples that the store has. Cells that it lacks, or whose chunk is lost, are pending.
+def blocks(store: Store, grid: Grid, listed: Mapping[str, str]) -> Iterator[Block]:
+    """The part of the grid's samples that the store has. Cells of theirs that it lacks are pending.
 
-    A variable that is not over n appears only with the first n.
+    listed: the grid's listed settings. A variable that is not over n comes with the first n only.
     """
-    at = store.indices(grid)
-    width = store.seeds_per_chunk
-    stored = np.flatnonzero(at["seed"] >= 0)
-    groups = (
-        np.split(stored, np.flatnonzero(np.diff(at["seed"][stored] // width)) + 1)
-        if len(stored)
-        else []
-    )
-    for f in np.flatnonzero(at["features"] >= 0):
-        for n in np.flatnonzero(at["n"] >= 0):
-            for seeds in groups:
-                here = at | {
-                    "features": at["features"][[f]],
-                    "n": at["n"][[n]],
-                    "seed": at["seed"][seeds],
-                }
-                names = [name for name in store.variables if "n" in store.dims(name) or n == 0]
-                yield Slab(
-                    int(f), int(n), seeds, {name: _read(store, name, here, lost) for name in names}
-                )
+    sample_axes = {*store.metadata.sample_axes, *listed} - {"seed"}
+    rows = {name: values for name, values in grid.items() if name in sample_axes}
+    places = store.places(grid)
+    groups = _seed_groups(store, places["seed"])
+    for index, row in zip(np.ndindex(*sizes(rows).values()), points(rows)):
+        here = {axis: places[axis][[i]] for axis, i in zip(rows, index) if axis in places}
+        if min(here.values()) < 0 or not store.has_settings(row, listed):
+            continue
+        first_n = row["n"] == grid["n"][0]
+        names = [name for name in store.variables if first_n or "n" in store.dims(name)]
+        for seeds in groups:
+            at = places | here | {"seed": places["seed"][seeds]}
+            status = {}
+            for name in names:
+                row_dims = sum(dim in here for dim in store.dims(name))
+                status[name] = store.read(f"{name}_status", at)[(0,) * row_dims]
+            yield Block(row, index, seeds, status)
 
 
-def _read(store: Store, name: str, at: Grid, lost: frozenset[str]) -> Array:
-    dims = store.dims(name)
-    box = tuple(slice(max(at[dim].min(), 0), max(at[dim].max(), 0) + 1) for dim in dims)
-    status = np.zeros([cut.stop - cut.start for cut in box], dtype=np.uint8)
-    if not any(
-        _overlaps(store, key, box) for key in lost if key.split("/")[0] in (name, f"{name}_status")
-    ):
-        status = store.arrays[f"{name}_status"][box]
-    for axis, (dim, cut) in enumerate(zip(dims, box)):
-        if len(at[dim]) != cut.stop - cut.start or at[dim].min() < 0:
-            status = status.take(np.maximum(at[dim] - cut.start, 0), axis=axis)
-            np.moveaxis(status, axis, 0)[at[dim] < 0] = Status.PENDING
-    return status[0, 0] if "n" in dims else status[0]
+def _seed_groups(store: Store, places: Array) -> list[Array]:
+    """The seeds that the store has, in runs that are small enough to read together."""
+    own = [len(store.axes[name]) for name in store.axes.keys() - store.metadata.sample_axes]
+    stored, width = np.flatnonzero(places >= 0), max(1, _BLOCK_CELLS // math.prod(own))
+    cuts = np.flatnonzero(np.diff(places[stored] // width)) + 1
+    return np.split(stored, cuts) if len(stored) else []
 
 
-def _overlaps(store: Store, key: str, box: tuple[slice, ...]) -> bool:
-    name, _, *position = key.split("/")
-    widths = store.arrays[name].chunks
-    return all(
-        cut.start // width <= int(i) <= (cut.stop - 1) // width
-        for i, width, cut in zip(position, widths, box)
-    )
-
-
-def reasons(store: Store) -> dict[Sample, str]:
-    return {
-        (f, n, seed): reason
-        for reason, samples in json.loads(store.attrs["failures"])
-        for f, n, seed in samples
-    }
+def reasons(metadata: Metadata) -> dict[Sample, str]:
+    return {tuple(sample): reason for reason, samples in metadata.failures for sample in samples}
 
 
 def by_reason(failures: Mapping[Sample, str]) -> dict[str, list[Sample]]:
     grouped: dict[str, list[Sample]] = {}
-    for sample, reason in sorted(failures.items()):
+    for sample, reason in failures.items():
         grouped.setdefault(reason, []).append(sample)
     return grouped
 
 
-def tally(store: Store, grid: Grid, lost: frozenset[str] = frozenset()) -> Tally:
-    """For a grid that the store has whole."""
+def tally(store: Store, grid: Grid) -> Tally:
+    """For a grid that the store has whole. Samples that no run has asked for are not counted."""
     counts: dict[str, Counter[Status]] = {name: Counter() for name in store.variables}
-    failed: set[Sample] = set()
-    for slab in slabs(store, grid, lost):
-        for name, status in slab.status.items():
-            counts[name].update(
-                {kind: int(np.count_nonzero(status == kind.value)) for kind in Status}
-            )
-            seeds = grid["seed"][
-                slab.seeds[(status == Status.FAILED.value).reshape(-1, len(slab.seeds)).any(axis=0)]
-            ]
-            failed |= {
-                (str(grid["features"][slab.features]), int(grid["n"][slab.n]), int(seed))
-                for seed in seeds
-            }
-    known = reasons(store)
+    failed: dict[Sample, None] = {}
+    asked = store.metadata.asked_counts(grid)
+    for block in blocks(store, grid, store.metadata.listed):
+        seeds = grid["seed"][block.seeds]
+        unasked = seeds >= asked[block.index]
+        for name, status in block.status.items():
+            found = {kind: np.count_nonzero(status == kind.value) for kind in Status}
+            found[Status.PENDING] -= np.count_nonzero(status[..., unasked] == Status.PENDING.value)
+            counts[name].update(found)
+            if found[Status.FAILED]:
+                has_failed = (status == Status.FAILED.value).reshape(-1, len(seeds)).any(axis=0)
+                failed |= {(*block.row.values(), seed): None for seed in seeds[has_failed].tolist()}
+    known = reasons(store.metadata)
     return Tally(
         {
-            name: {kind.name.lower(): count[kind] for kind in Status}
+            name: {kind.name.lower(): int(count[kind]) for kind in Status}
             for name, count in counts.items()
         },
         by_reason({sample: known.get(sample, "reason not recorded") for sample in failed}),

@@ -1,98 +1,105 @@
-"""The one writer of a store. Values go first and their status last, so a kill leaves no cell falsely done."""
+"""The one writer of a store. Values go first and their status last, so a kill loses no truth."""
 
-import json
 import time
 from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from sweep.cells import Cells, Grid, Status
-from sweep.pipeline.compute.dispatch import Finished
-from sweep.pipeline.compute.task import Outcome
+from sweep.pipeline.jobs import Failure, Finished, Job, Outcome
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.status import by_reason, reasons
 
 _MOST_BYTES = 2**26
+_LEAST_WAIT, _MOST_WAIT = 0.5, 4.0  # seconds
+_FAILED = Cells(np.array(np.nan), np.array(Status.FAILED.value))
+Placed = list[tuple[Grid, Outcome]]  # outcomes, each with its positions along every axis
 
 
 class Writer:
-    """Rewriting a chunk for each short job would cost more than the job, so outcomes gather for 0.5 to 4 seconds.
+    """Rewriting a chunk for each short job would cost more than the job, so outcomes gather first.
 
     writable: the statuses that may be replaced.
     """
 
-    def __init__(self, store: Store, writable: list[Status]) -> None:
-        self.store, self.writable = store, np.isin(np.arange(256), writable)
-        self.failures = reasons(store)
-        self.waiting: Finished = []
-        self.bytes, self.due = 0, time.monotonic() + 0.5
+    def __init__(self, store: Store, writable: Collection[Status]) -> None:
+        self._store, self._writable = store, np.isin(np.arange(256), list(writable))
+        self._waiting: Finished = []
+        self._bytes, self._due = 0, time.monotonic() + _LEAST_WAIT
 
     def add(self, finished: Finished) -> Finished:
         """Take outcomes; return those that this call has stored."""
-        self.waiting += finished
-        self.bytes += sum(
-            cells.values.nbytes
-            for _, outcome in finished
-            if not isinstance(outcome, str)
-            for cells in outcome.values()
-        )
-        return (
-            self.flush()
-            if self.waiting and (self.bytes > _MOST_BYTES or time.monotonic() > self.due)
-            else []
-        )
+        self._waiting += finished
+        for _, outcome in finished:
+            if not isinstance(outcome, Failure):
+                self._bytes += sum(cells.values.nbytes for cells in outcome.values())
+        is_due = self._bytes > _MOST_BYTES or time.monotonic() > self._due
+        return self.flush() if self._waiting and is_due else []
 
     def flush(self) -> Finished:
-        start, store = time.monotonic(), self.store
-        if failed := {
-            (job.features, job.n, job.seed): outcome
-            for job, outcome in self.waiting
-            if isinstance(outcome, str)
-        }:
-            self.failures |= failed
-            store.update({"failures": json.dumps(list(by_reason(self.failures).items()))})
-        width = store.seeds_per_chunk
-        groups: dict[tuple[str, int, int], list[tuple[Grid, Outcome]]] = defaultdict(list)
-        places: dict[int, Grid] = {}  # jobs that differ only in their seed share their grid
-        for job, outcome in self.waiting:
-            if id(job.grid) not in places:
-                places[id(job.grid)] = store.indices(
-                    job.grid | {"features": np.array([job.features]), "n": np.array([job.n])}
-                )
-            seed = np.searchsorted(store.axes["seed"], [job.seed])
-            groups[job.features, job.n, seed[0] // width].append(
-                (places[id(job.grid)] | {"seed": seed}, outcome)
-            )
-        for group in groups.values():
-            for name in store.variables:
-                self._write(name, group)
-        stored, self.waiting, self.bytes = self.waiting, [], 0
-        self.due = time.monotonic() + min(4.0, max(0.5, 30 * (time.monotonic() - start)))
+        start = time.monotonic()
+        self._store.require_mine()
+        self._record_failures()
+        for placed in self._by_row():
+            for name in self._store.variables:
+                width, by_chunk = self._store.arrays[name].chunks[-1], defaultdict(list)
+                for at, outcome in placed:
+                    by_chunk[at["seed"][0] // width].append((at, outcome))
+                for group in by_chunk.values():
+                    self._write(name, group)
+        stored, self._waiting, self._bytes = self._waiting, [], 0
+        spent = time.monotonic() - start  # writing gets a thirtieth of the time
+        self._due = time.monotonic() + min(_MOST_WAIT, max(_LEAST_WAIT, 30 * spent))
         return stored
 
-    def _write(self, name: str, group: list[tuple[Grid, Outcome]]) -> None:
-        dims, arrays = self.store.dims(name), self.store.arrays
-        box = tuple(
-            slice(min(at[dim][0] for at, _ in group), max(at[dim][-1] for at, _ in group) + 1)
-            for dim in dims
-        )
+    def _record_failures(self) -> None:
+        failed = {
+            tuple(job.sample.values()): outcome.reason
+            for job, outcome in self._waiting
+            if isinstance(outcome, Failure)
+        }
+        if failed:
+            metadata = self._store.metadata
+            failures = by_reason(reasons(metadata) | failed)
+            self._store.update(metadata.changed(failures=list(failures.items())))
+
+    def _by_row(self) -> list[Placed]:
+        rows: dict[tuple[Any, ...], Placed] = defaultdict(list)
+        known: dict[int, Grid] = {}  # jobs that differ only in their seed share their grid
+        for job, outcome in self._waiting:
+            if id(job.grid) not in known:
+                known[id(job.grid)] = self._places(job)
+            *row, seed = job.sample.values()
+            at = known[id(job.grid)] | {"seed": np.searchsorted(self._store.axes["seed"], [seed])}
+            rows[tuple(row)].append((at, outcome))
+        return list(rows.values())
+
+    def _places(self, job: Job) -> Grid:
+        sample = {axis: np.array([value]) for axis, value in job.sample.items()}
+        return self._store.places(job.grid | sample)
+
+    def _write(self, name: str, group: Placed) -> None:
+        dims, arrays = self._store.dims(name), self._store.arrays
+        spans = [np.concatenate([at[dim] for at, _ in group]) for dim in dims]
+        box = tuple(slice(span.min(), span.max() + 1) for span in spans)
         status = arrays[f"{name}_status"][box]
         values = arrays[name][box] if status.any() else np.full(status.shape, np.nan)
         for at, outcome in group:
-            cells = (
-                Cells(np.array(np.nan), np.array(Status.FAILED))
-                if isinstance(outcome, str)
-                else outcome[name]
-            )
-            places = [at[dim] - cut.start for dim, cut in zip(dims, box)]
-            solid = all(place[-1] - place[0] < len(place) for place in places)
-            index = (
-                tuple(slice(place[0], place[-1] + 1) for place in places)
-                if solid
-                else np.ix_(*places)
-            )
-            open_cells = self.writable[status[index]]
-            values[index] = np.where(open_cells, cells.values[..., None], values[index])
-            status[index] = np.where(open_cells, cells.status[..., None], status[index])
+            cells = _FAILED if isinstance(outcome, Failure) else outcome[name]
+            index = _index([at[dim] - cut.start for dim, cut in zip(dims, box)])
+            replaced = self._writable[status[index]]
+            if isinstance(outcome, Failure):  # it takes nothing away, even when computing again
+                replaced &= status[index] != Status.OK.value
+            values[index] = np.where(replaced, cells.values[..., None], values[index])
+            status[index] = np.where(replaced, cells.status[..., None], status[index])
         arrays[name][box] = values
         arrays[f"{name}_status"][box] = status
+
+
+def _index(places: list[np.ndarray]) -> Any:
+    """Slices where the positions are consecutive, since they are far quicker."""
+    if all(len(at) == 1 or (np.diff(at) == 1).all() for at in places):
+        return tuple(slice(at[0], at[-1] + 1) for at in places)
+    return np.ix_(*places)

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from sweep.errors import InputError
 from sweep.model.axes import choose, listed, suggestion
-from sweep.model.base import RIDGE_AXES
+from sweep.model.ridge import RIDGE_AXES
 from sweep.model.parse import parse
 from sweep.plot.columns import COLUMNS
 

@@ -1,5 +1,6 @@
 """Finding and reading workflow files. Light enough for `sweep list`."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterable
@@ -19,7 +20,7 @@ def bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def locate(workflow: str | Path) -> Path:
+def locate(workflow: str | os.PathLike[str]) -> Path:
     if (path := Path(workflow).expanduser()).is_file():
         return path
     if str(workflow) in bundled():
@@ -27,6 +28,18 @@ def locate(workflow: str | Path) -> Path:
     close = get_close_matches(str(workflow), bundled(), n=1)
     hint = f"did you mean {close[0]!r}?" if close else "`sweep list` shows those"
     raise InputError(f"{str(workflow)!r} is neither a file nor a bundled workflow; {hint}")
+
+
+def copy_here(workflow: str) -> Path:
+    """Into the working folder, unless that has a file of its name."""
+    original = bundled().get(workflow) or locate(workflow)
+    copy = Path(original.name)
+    try:
+        with copy.open("xb") as file:
+            file.write(original.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot create {copy}: {error.strerror}") from None
+    return copy
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -45,7 +58,7 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def assignments(option: str, texts: Iterable[str]) -> dict[str, Any]:
-    """KEY=VALUE pairs in TOML syntax. Bare words count as strings, since shells strip their quotes."""
+    """KEY=VALUE pairs in TOML syntax. Bare words count as strings, as shells strip quotes."""
     found = {}
     for text in texts:
         key, equals, value = (part.strip() for part in text.partition("="))

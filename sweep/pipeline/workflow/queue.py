@@ -1,106 +1,85 @@
-"""The `[cluster]` table: workers from Slurm, PBS, SGE or LSF, through dask-jobqueue."""
+"""The `[cluster]` table."""
 
 import inspect
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
-from sweep.errors import InputError, RunError
-from sweep.model.axes import choose, scalar, suggestion
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-_KINDS = ("slurm", "pbs", "sge", "lsf")
-_GRACE = 10.0  # seconds without a worker, after having had one, before a job counts as ended
+from sweep.errors import InputError
+from sweep.model.axes import choice, count, suggestion
+from sweep.model.parse import parse
 
 
-@dataclass(frozen=True)
-class Queue:
-    """options: passed on to dask-jobqueue. workers, memory: how many processes in all, and the bytes of each."""
+def _bytes(value: Any) -> int:
+    from dask.utils import parse_bytes
 
-    cluster_class: Any
-    jobs: int
-    options: dict[str, Any]
-    workers: int
-    memory: float
+    try:
+        return parse_bytes(value)
+    except (TypeError, AttributeError):
+        raise ValueError(f'must be an amount such as "2GB", not {value!r}') from None
+
+
+class Queue(BaseModel):
+    """Keys that are not fields go to dask-jobqueue as they are."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    kind: Annotated[str, choice(("slurm", "pbs", "sge", "lsf"))] = Field(
+        description="`slurm`, `pbs`, `sge` or `lsf`."
+    )
+    jobs: Annotated[int, count(1, 10**5)] = Field(
+        default=1, description="How many to keep in the queue until the sweep is done."
+    )
+    cores: Annotated[int, count(1, 10**5)] = Field(description="Of each job.")
+    job_memory: Annotated[int, BeforeValidator(_bytes)] = Field(
+        alias="memory", description='Of each job, such as `"2GB"`.'
+    )
+    # SciPy's LAPACK holds the GIL, so threads would take turns.
+    processes: Annotated[int, count(1, 10**5)] | None = Field(
+        default=None, description="Worker processes in each job."
+    )
 
     @classmethod
     def of(cls, table: Any) -> Self:
         if not isinstance(table, Mapping):
             raise InputError("cluster: must be a table, under a heading [cluster]")
-        try:
-            import dask_jobqueue
-            from dask.utils import parse_bytes
-        except ImportError:
-            raise InputError(
-                "cluster: needs dask-jobqueue; run `pip install dask-jobqueue`"
-            ) from None
-
-        def get(key: str, parse: Callable[[Any], Any], default: Any = None) -> Any:
-            try:
-                if key not in table and default is None:
-                    raise ValueError("is required")
-                return parse(table.get(key, default))
-            except (TypeError, ValueError) as error:
-                raise InputError(f"cluster.{key}: {error}") from None
-
-        kind = getattr(
-            dask_jobqueue, get("kind", lambda word: choose(word, _KINDS)).upper() + "Cluster"
-        )
-        takers = (kind, kind.job_cls, dask_jobqueue.core.Job)
-        known = {"kind", "jobs"}.union(*(inspect.signature(taker).parameters for taker in takers))
+        known = {"kind", "jobs"}.union(*map(_parameters, _takers(table.get("kind"))))
         for key in table:
             if key not in known:
                 raise InputError(f"cluster.{key}: unknown key; {suggestion(key, sorted(known))}")
-        whole = scalar(1, 10**5, whole=True)
-        jobs, cores = get("jobs", whole, 1), get("cores", whole)
-        processes = get(
-            "processes", whole, cores
-        )  # SciPy's LAPACK holds the GIL, so threads would take turns
-        options = {key: value for key, value in table.items() if key not in ("kind", "jobs")}
-        options |= {"cores": cores, "processes": processes}
-        return cls(kind, jobs, options, jobs * processes, get("memory", parse_bytes) / processes)
+        return parse(cls, table, where="cluster.")
 
-    @contextmanager
-    def start(self) -> Iterator[tuple[Any, Callable[[], None]]]:
-        """The cluster, and a function to call now and then, which replaces the jobs that have ended."""
-        scheduler = {"dashboard_address": "127.0.0.1:0", "dashboard": False} | self.options.get(
-            "scheduler_options", {}
-        )
-        try:
-            cluster = self.cluster_class(**self.options | {"scheduler_options": scheduler})
-        except (ValueError, TypeError, RuntimeError) as error:
-            raise InputError(f"cluster: {error}") from None
-        last_seen: dict[str, float] = {}
+    @property
+    def workers(self) -> int:
+        return self.jobs * (self.processes or self.cores)
 
-        async def submit() -> None:
-            cluster.scale(jobs=self.jobs)
-            await cluster
+    @property
+    def memory(self) -> float:
+        """Of each worker process."""
+        return self.job_memory / (self.processes or self.cores)
 
-        def tend() -> None:
-            names, now = (
-                {str(worker.name) for worker in list(cluster.scheduler.workers.values())},
-                time.monotonic(),
-            )
-            for job in list(cluster.worker_spec):
-                if names & {job, f"{job}-0"} or any(name.startswith(f"{job}-") for name in names):
-                    last_seen[job] = now
-                elif now - last_seen.get(job, now) > _GRACE:
-                    del last_seen[job]
-                    cluster.sync(cluster.scale_down, [job])
-            if len(cluster.worker_spec) < self.jobs:
-                try:
-                    cluster.sync(submit)
-                except (OSError, RuntimeError) as error:
-                    raise RunError(
-                        f"the queue did not take a job: {' '.join(str(error).split())}"
-                    ) from None
+    def cluster_class(self) -> Any:
+        return _takers(self.kind)[-1]
 
-        try:
-            tend()
-            yield cluster, tend
-        finally:
-            with suppress(
-                AssertionError
-            ):  # raised, once all is closed, if a job was never accepted
-                cluster.close()
+    def options(self) -> dict[str, Any]:
+        """For the cluster class."""
+        sizes = {"cores": self.cores, "processes": self.processes or self.cores}
+        return (self.model_extra or {}) | sizes | {"memory": f"{self.job_memory}B"}
+
+
+def _takers(kind: Any) -> list[Any]:
+    """The classes of dask-jobqueue that take keys, with the kind's cluster last."""
+    try:
+        import dask_jobqueue
+    except ImportError:
+        raise InputError("cluster: needs dask-jobqueue; run `pip install dask-jobqueue`") from None
+    name = f"{str(kind).strip().upper()}Cluster"
+    cluster = getattr(
+        dask_jobqueue, name, dask_jobqueue.SLURMCluster
+    )  # a wrong kind is named later
+    return [dask_jobqueue.core.Job, cluster.job_cls, cluster]
+
+
+def _parameters(taker: Any) -> set[str]:
+    return set(inspect.signature(taker).parameters)

@@ -1,146 +1,128 @@
-"""A checked workflow: its model, its report and where it runs."""
+"""A checked workflow: its experiment, its report and where it runs."""
 
-import json
-import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from sweep.analysis.options import FitOptions
 from sweep.errors import InputError
-from sweep.model import MODELS, model_class
+from sweep.grid import sizes
 from sweep.model.axes import choose
 from sweep.model.base import Model
+from sweep.model.catalogue import MODELS, model_class
+from sweep.model.experiment import Experiment
+from sweep.model.identity.describe import describe
+from sweep.model.identity.metadata import Metadata
 from sweep.model.parse import parse
-from sweep.pipeline.workflow import files as source
+from sweep.model.restore import coordinates
+from sweep.pipeline.workflow import files
 from sweep.pipeline.workflow.figures import FigureSpec, check_figures, parse_figures
+from sweep.pipeline.workflow.limits import check_size
 from sweep.pipeline.workflow.queue import Queue
+from sweep.pipeline.workflow.users_code import Loader
 
-MAX_CELLS, MAX_BLOCK, MAX_SAMPLES = 10**9, 4 * 10**6, 10**7
+# A model's field of such a name could never be given.
+_RESERVED = ("model", "cluster", "workflow", "out", "workers", "scheduler", "client", "plots")
 
 
 class Report(FitOptions):
-    """The part of a workflow that is about fits, figures and the page."""
+    """The keys about fits and figures. The store keeps them, for `sweep fit` and `sweep plot`."""
 
-    description: str = ""
-    figures: Annotated[list[FigureSpec], BeforeValidator(parse_figures)] | None = None
+    description: str = Field(default="", description="A line for the result page.")
+    figures: Annotated[list[FigureSpec], BeforeValidator(parse_figures)] | None = Field(
+        default=None, description="The figures to draw."
+    )
 
-    def seconds(self, cells: int) -> float:
-        """A forecast of the time to start, fit and draw."""
-        return 2 + 1e-6 * cells + (4 if self.figures is None else len(self.figures))
+    @classmethod
+    def of(cls, keys: Mapping[str, Any]) -> "Report":
+        return parse(cls, {key: value for key, value in keys.items() if key in cls.model_fields})
 
-    def check_against(self, model: Model) -> None:
-        """Refuse now what would only fail after the sweep."""
-        variables = {name: variable.all_dims for name, variable in model.variables().items()}
-        curves = [name for name, variable in model.variables().items() if variable.curve]
-        axes = list(model.axes())
-        self.check({name: variables[name] for name in curves}, [*axes, "s", "b"], model.n)
-        check_figures(self.figures or [], variables, curves, axes, self.noise is not None)
+    def fit_options(self) -> FitOptions:
+        return FitOptions.model_construct(
+            **{key: getattr(self, key) for key in FitOptions.model_fields}
+        )
 
 
 @dataclass(frozen=True)
 class Workflow:
-    """table: the keys as given, in JSON, less the cluster's. fingerprint: the model's."""
-
-    name: str
-    model_name: str
-    model: Model
-    fingerprint: dict[str, Any]
+    experiment: Experiment
+    metadata: Metadata
     report: Report
     queue: Queue | None
-    table: str
 
 
-def load(workflow: str | Path | None, overrides: Mapping[str, Any]) -> Workflow:
-    """Read a file or a bundled workflow, if any. An override of None removes its key; a dotted one enters a table."""
-    path = None if workflow is None else source.locate(workflow)
-    table = source.read(path) if path else {}
-    for key, value in overrides.items():
-        head, dot, rest = key.partition(".")
-        table[head] = (
-            ((table[head] if isinstance(table.get(head), dict) else {}) | {rest: value})
-            if dot
-            else value
-        )
-    table = {key: value for key, value in table.items() if value is not None}
-    queue = Queue.of(table.pop("cluster")) if "cluster" in table else None
-    name, kind = _model(table)
+def load(workflow: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Workflow:
+    """Read a file or a bundled workflow, if any, and check all that can be before a run."""
+    path = None if workflow is None else files.locate(workflow)
+    given = _overridden(files.read(path) if path else {}, overrides)
+    queue = Queue.of(given.pop("cluster")) if "cluster" in given else None
+    folders = {key: Path() if key in overrides or not path else path.parent for key in given}
+    loader = Loader()
+    kind = _model_class(loader.resolved("model", _model_key(given), folders.get("model", Path())))
+    others = {"model", "cluster", *Report.model_fields} - kind.model_fields.keys()
     keys = {
-        key: value for key, value in table.items() if key not in ("model", *Report.model_fields)
+        key: _located(kind, key, loader.resolved(key, value, folders[key]), folders[key])
+        for key, value in given.items()
+        if key not in others
     }
-    for key, field in kind.model_fields.items():
-        if (
-            path
-            and field.json_schema_extra == {"path": True}
-            and isinstance(keys.get(key), str)
-            and key not in overrides
-        ):
-            keys[key] = path.parent / Path(keys[key]).expanduser()
-    model = parse(kind, keys, also=["model", "cluster", *Report.model_fields])
-    _check_size(model)
-    report = parse(
-        Report, {key: value for key, value in table.items() if key in Report.model_fields}
-    )
-    report.check_against(model)
-    try:
-        fingerprint = json.loads(json.dumps(model.fingerprint()))
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    return Workflow(
-        path.stem if path else "sweep",
-        name,
-        model,
-        fingerprint,
-        report,
-        queue,
-        json.dumps(as_json(table)),
-    )
+    experiment = Experiment.of(kind, keys, also=others)
+    check_size(experiment, sizes(experiment.axes))
+    report = Report.of({key: value for key, value in given.items() if key in others})
+    metadata = describe(experiment, path.stem if path else "sweep", given)
+    _check_report(report, experiment, metadata)
+    return Workflow(experiment, metadata, report, queue)
 
 
-def _model(table: Mapping[str, Any]) -> tuple[str, type[Model]]:
-    chosen = table.get(
-        "model", "arrays" if "eigenvalues" in table else "data" if "data" in table else "spectral"
-    )
-    if isinstance(chosen, type) and issubclass(chosen, Model):
-        return chosen.__name__, chosen
-    try:
-        return (name := choose(chosen, MODELS)), model_class(name)
-    except ValueError as error:
-        raise InputError(f"model: {error}") from None
+def _overridden(table: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """An override of None removes its key. A dotted one enters a table."""
+    for key, value in overrides.items():
+        outer, _, inner = key.partition(".")
+        if inner:
+            before = table.get(outer)
+            table[outer] = (before if isinstance(before, dict) else {}) | {inner: value}
+        else:
+            table[key] = value
+    return {key: value for key, value in table.items() if value is not None}
 
 
-def _check_size(model: Model) -> None:
-    sizes = {name: len(values) for name, values in model.axes().items()}
-    for dims, limit, what in (
-        (list(model.own_axes()), MAX_BLOCK, "cells in each sample"),
-        (["features", "n", "seed"], MAX_SAMPLES, "samples"),
-        *((variable.all_dims, MAX_CELLS, "cells") for variable in model.variables().values()),
-    ):
-        if (total := math.prod(sizes[dim] for dim in dims)) > limit:
-            factors = " × ".join(
-                f"{sizes[dim]:,} {'seeds' if dim == 'seed' else dim}" for dim in dims
-            )
-            raise InputError(
-                f"the grid is too large: {factors} is {total:,} {what}, and the limit is {limit:,}"
-            )
+def _model_key(given: Mapping[str, Any]) -> Any:
+    implied = {"eigenvalues": "arrays", "data": "data"}
+    return given.get("model", next((implied[key] for key in implied if key in given), "spectral"))
 
 
-def as_json(value: Any) -> Any:
-    """Strict JSON: inf becomes a string, and functions, tables and long arrays are named rather than kept."""
-    if isinstance(value, Mapping):
-        return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray | np.generic | range) and np.size(value) <= 1000:
-        return as_json(np.asarray(value).tolist())
-    if isinstance(value, list | tuple | set):
-        return [as_json(item) for item in value]
-    if isinstance(value, float | Path):
-        return value if isinstance(value, float) and math.isfinite(value) else str(value)
-    return (
-        value
-        if isinstance(value, str | int)
-        else f"<{getattr(value, '__name__', type(value).__name__)}>"
-    )
+def _model_class(chosen: Any) -> type[Model]:
+    if isinstance(chosen, str):
+        try:
+            return model_class(choose(chosen, MODELS))
+        except ValueError as error:
+            raise InputError(f"model: {error}") from None
+    if not (isinstance(chosen, type) and issubclass(chosen, Model)):
+        raise InputError(f"model: must be a name or a subclass of Model, not {chosen!r}")
+    if missing := sorted(chosen.__abstractmethods__):
+        raise InputError(f"model {chosen.__name__}: needs a method {missing[0]}")
+    if taken := [name for name in (*_RESERVED, "recompute") if name in chosen.model_fields]:
+        raise InputError(f"model {chosen.__name__}: rename the field {taken[0]}, which sweep uses")
+    return chosen
+
+
+def _located(kind: type[Model], key: str, value: Any, folder: Path) -> Any:
+    """A path is relative to the file that gives it."""
+    field = kind.model_fields.get(key)
+    if field and field.json_schema_extra == {"path": True} and isinstance(value, str):
+        return folder / Path(value).expanduser()
+    return value
+
+
+def _check_report(report: Report, experiment: Experiment, metadata: Metadata) -> None:
+    """Refuse now what would only fail after the sweep."""
+    variables = {name: experiment.dims(name) for name in experiment.variables}
+    curves = {name: variables[name] for name in metadata.curves}
+    derived = coordinates(metadata, experiment.model) if report.claims else {}
+    dims = {name: coordinate.dims for name, coordinate in derived.items()}
+    report.check(curves, dims, experiment.axes["n"].tolist())
+    noisy = report.noise is not None
+    check_figures(report.figures or [], variables, list(curves), list(experiment.axes), noisy)

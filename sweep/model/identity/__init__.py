@@ -1,0 +1,1 @@
+"""What made a store's numbers, recorded so that other numbers are never mixed with them."""

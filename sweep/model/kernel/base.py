@@ -1,0 +1,20 @@
+"""What the models with kernels share."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from sweep.model.axes import Positive
+from sweep.model.base import Model
+from sweep.model.kernel.functions import Kernel, Matern, kernels
+
+
+class KernelModel(Model):
+    features: Annotated[dict[str, Kernel], BeforeValidator(kernels)] = Field(
+        description="Kernels: `laplace`, `gaussian`, `matern-ν` as in `matern-1.5`, and `ntk`."
+    )
+    bandwidth: Positive = Field(default=1.0, description="Divides the distance.")
+
+    def feature_settings(self, features: str) -> dict[str, Any]:
+        kernel = self.features[features]
+        return {"nu": kernel.nu} if isinstance(kernel, Matern) else {}

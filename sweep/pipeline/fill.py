@@ -1,0 +1,112 @@
+"""Bringing a store to where a workflow wants it."""
+
+import logging
+from contextlib import ExitStack, closing
+
+from sweep.cells import Status
+from sweep.model.identity.compare import with_versions
+from sweep.model.identity.describe import codes
+from sweep.pipeline.compute import machine
+from sweep.pipeline.compute.execute import Executor
+from sweep.pipeline.compute.place import Place
+from sweep.pipeline.compute.progress import Progress
+from sweep.pipeline.jobs import Failure, Finished
+from sweep.pipeline.report.write import mark_unfinished
+from sweep.pipeline.step import Step
+from sweep.pipeline.store import integrity
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.folder import Folder
+from sweep.pipeline.store.status import tally
+from sweep.pipeline.store.writer import Writer
+from sweep.pipeline.workflow.schema import Workflow
+
+log = logging.getLogger(__name__)
+
+
+def first_step(workflow: Workflow, store: Store | None, place: Place, recompute: bool) -> Step:
+    return Step.of(store, workflow.experiment, workflow.metadata, place, recompute=recompute)
+
+
+def filled(
+    workflow: Workflow, folder: Folder | None, place: Place, recompute: bool
+) -> tuple[Store, Step]:
+    """The store with every cell that the workflow asks for. The caller holds the folder's lock."""
+    path = folder.current() if folder else None
+    store = Store.open(path) if path else None
+    damaged = integrity.hide_damage(store) if store else []
+    step = first_step(workflow, store, place, recompute)
+    if folder:
+        machine.require_disk(step.free_bytes_needed(), folder.store)
+    with ExitStack() as resources:
+        executor = Executor(step.experiment, workflow.metadata, place, resources)
+        executor.connect(step.plan)
+        if folder and (step.plan.new_cells or step.extension.rebuilds):
+            mark_unfinished(folder, workflow.metadata.name)
+        if store:
+            store.take_over()
+            integrity.repair(store, damaged, step.extension.stored_coordinates)
+        store = step.extension.carry_out(folder)
+        try:
+            _compute(store, step, executor, workflow)
+        finally:
+            _exempt_state(store, step, workflow)
+    _settle(store, step, workflow)
+    return store, step
+
+
+def _compute(store: Store, step: Step, executor: Executor, workflow: Workflow) -> None:
+    plan = step.plan
+    reused = plan.cells - plan.new_cells
+    log.info(f"{plan.cells:,} cells: {reused:,} reused, {plan.new_cells:,} to compute")
+    if not plan.new_cells:
+        return
+    budget = min(workflow.metadata.precision_budget, store.metadata.precision_budget)
+    metadata = with_versions(store.metadata, workflow.metadata.versions)
+    store.update(metadata.changed(precision_budget=budget))
+    writer, shown = Writer(store, step.redo), set[str]()
+    with (
+        closing(executor.outcomes(step.missing.jobs(), plan)) as outcomes,
+        closing(Progress(plan)) as progress,
+    ):
+        try:
+            for finished in outcomes:
+                _show_bugs(finished, shown)
+                progress.advance([job for job, _ in writer.add(finished)])
+        finally:
+            progress.advance([job for job, _ in writer.flush()])
+
+
+def _show_bugs(finished: Finished, shown: set[str]) -> None:
+    """The traceback of the first sample that fails at each place in the code."""
+    for job, outcome in finished:
+        if isinstance(outcome, Failure) and outcome.traceback:
+            lines = outcome.traceback.splitlines()
+            place = "".join(line for line in lines if line.startswith("  File "))
+            if place not in shown:
+                shown.add(place)
+                sample = ", ".join(f"{axis} = {value}" for axis, value in job.sample.items())
+                log.error(f"The sample {sample} failed:\n{outcome.traceback.rstrip()}")
+
+
+def _exempt_state(store: Store, step: Step, workflow: Workflow) -> None:
+    """What the user's code has changed while it ran, such as a counter, is no setting."""
+    before, after, metadata = workflow.metadata, codes(step.experiment), store.metadata
+    recipes = dict(metadata.recipes)
+    for label, recipe in before.recipes.items():
+        code = recipes[label].code.without_state(recipe.code, after[label])
+        recipes[label] = recipes[label].model_copy(update={"code": code})
+    code = metadata.code.without_state(before.code, after[None])
+    store.update(metadata.changed(code=code, recipes=recipes))
+
+
+def _settle(store: Store, step: Step, workflow: Workflow) -> None:
+    """Drop from the metadata what no longer holds."""
+    budget = workflow.metadata.precision_budget
+    raised = budget > store.metadata.precision_budget
+    if not (raised or store.metadata.failures):
+        return
+    whole = tally(store, store.axes)
+    store.update(store.metadata.changed(failures=list(whole.failures.items())))
+    tried_again = tally(store, step.experiment.axes).total(Status.UNRESOLVED)
+    if raised and whole.total(Status.UNRESOLVED) == tried_again:
+        store.update(store.metadata.changed(precision_budget=budget))

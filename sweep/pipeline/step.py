@@ -1,0 +1,81 @@
+"""What a workflow means for a store: how it grows, which cells are computed, and at what cost."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from sweep.cells import Array, Status
+from sweep.grid import sizes
+from sweep.model.experiment import Experiment
+from sweep.model.identity.metadata import Metadata
+from sweep.pipeline.compute.missing import Missing
+from sweep.pipeline.compute.place import Place
+from sweep.pipeline.compute.plan import Plan, plan
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.extend import Extension
+from sweep.pipeline.workflow.limits import check_size
+
+_CELL_BYTES = 8.1  # a value, and its status compressed
+_COPIED_BYTES_PER_SECOND = 1e8  # as measured by benchmarks/scale.py
+
+
+@dataclass(frozen=True)
+class Step:
+    """redo: the statuses whose cells are computed."""
+
+    extension: Extension
+    redo: frozenset[Status]
+    missing: Missing
+    plan: Plan
+
+    @classmethod
+    def of(
+        cls,
+        store: Store | None,
+        experiment: Experiment,
+        wanted: Metadata,
+        place: Place,
+        *,
+        recompute: bool = False,
+        seeds: tuple[Array, Array] | None = None,
+    ) -> Self:
+        """Writes nothing, and refuses what cannot be done. seeds: the range of each row."""
+        extension = Extension.of(store, experiment, wanted)
+        if extension.grows:
+            what = "with what the store holds, the grid"
+            check_size(extension.experiment, sizes(extension.metadata.axes), what)
+        redo = set(Status) if recompute else {Status.PENDING, Status.FAILED}
+        if wanted.precision_budget > extension.metadata.precision_budget:
+            redo.add(Status.UNRESOLVED)
+        missing = Missing(extension.experiment, store, redo, seeds)
+        return cls(extension, frozenset(redo), missing, plan(missing, place))
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.extension.experiment
+
+    @property
+    def store_cells(self) -> int:
+        """Of the union of the workflow's and the store's grids."""
+        size = sizes(self.extension.metadata.axes)
+        samples = math.prod(size[axis] for axis in self.experiment.sample_axes)
+        return samples * self.experiment.cells_per_sample(size)
+
+    @property
+    def store_bytes(self) -> float:
+        """Once all of that union is computed."""
+        return _CELL_BYTES * self.experiment.stored_values(sizes(self.extension.metadata.axes))
+
+    def stored_bytes(self) -> int:
+        old = self.extension.old
+        files = old.path.rglob("*") if old and old.path else ()
+        return sum(file.stat().st_size for file in files if file.is_file())
+
+    def free_bytes_needed(self) -> float:
+        """A store that is rebuilt stands twice on the disk for a while."""
+        if self.extension.rebuilds:
+            return self.store_bytes
+        return self.store_bytes * self.plan.new_cells / self.store_cells
+
+    def copy_seconds(self) -> float:
+        return self.stored_bytes() / _COPIED_BYTES_PER_SECOND if self.extension.rebuilds else 0.0

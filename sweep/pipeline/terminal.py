@@ -1,0 +1,25 @@
+"""Writing to a terminal or a pipe that may go away, which is no reason to stop a run."""
+
+import logging
+import os
+import sys
+from contextlib import suppress
+from typing import TextIO
+
+
+def write_line(stream: TextIO | None, text: str) -> None:
+    if stream is None:
+        return
+    try:
+        print(text, file=stream, flush=True)
+    except OSError:
+        with suppress(OSError):  # what is left in its buffer must not fail again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+class Printer(logging.Handler):
+    """Prints the package's messages as they are."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        stream = sys.stderr if record.levelno >= logging.ERROR else sys.stdout
+        write_line(stream, record.getMessage())
