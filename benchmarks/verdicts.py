@@ -44,7 +44,10 @@ def random_sweep(index: int, most_seeds: int = 512) -> tuple[dict, float]:
     else:
         keys["b_ratio"] = [*rng.uniform(0.05, 1, 2).round(2), rng.choice([1, 1.05, 1.5]), np.inf]
         keys["ridge_scale"] = rng.choice([1, 1, 1e-6, 1e-2, 1e2])
-    if exponential:  # sines need ball arithmetic here, which is slow
+    # Sines need ball arithmetic near p = n and under exponential decay, which is slow.
+    if features == "sine" and keys["p"] == n[-1] + 2:
+        keys["seeds"] = min(keys["seeds"], 32)
+    if exponential:
         keys |= {"decay": "exponential", "n": np.unique((n / 2).round())}
         keys["seeds"] = min(keys["seeds"], 32 if features == "sine" else 128)
     return keys, float(10 ** rng.uniform(-8, 0))

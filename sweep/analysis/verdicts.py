@@ -201,7 +201,7 @@ def _advise(measured: Slopes, expected: Expected) -> list[_Rule]:
         _Rule(
             "undetermined",
             measured.random & (width > room) & np.isfinite(factor),
-            "The interval is too wide; about {} times the seeds should decide.",
+            "The interval is too wide; about {} times the seeds, or larger n, should decide.",
             factor,
         ),
         _Rule(

@@ -64,7 +64,7 @@ def test_conditions(text, value):
         ({"exponent": lambda a: -a}, "not a function"),
         ({"exponent": np.nan}, "not nan"),
         ({"exponent": "-n"}, "cannot depend on 'n'; it can on"),
-        ({"exponent": "-s", "variable": "variance"}, "cannot depend on 's'"),
+        ({"exponent": "-r", "variable": "variance"}, "cannot depend on 'r'"),
         ({"where": "a + 1"}, "needs a condition"),
         ({"where": 1}, "condition in quotes"),
         ({"variable": "bais"}, "did you mean 'bias'"),
@@ -90,6 +90,8 @@ def test_options_are_checked_against_a_models_curves():
     ]:
         with pytest.raises(sweep.InputError, match=words):
             FitOptions(**keys).check(known, ["r"], [4, 8])
+    with pytest.raises(sweep.InputError, match="cannot depend on 's'"):
+        FitOptions(claims={"variance": "s"}).check(curves, {"s": ["r"]}, [4])
 
 
 def test_the_options_load_no_heavy_library():

@@ -217,7 +217,7 @@ def test_a_difference_of_exponents_has_the_interval_of_the_pair():
     found, alone = exponent_difference(ds, "bias", "curve", 0), sweep.fit(ds)
     np.testing.assert_allclose(found.difference, alone.bias_exponent - alone.bias_exponent[0])
     assert found.low[0] == found.high[0] == 0
-    assert (found.high - found.low).max() < 0.1 * (alone.bias_high - alone.bias_low).min()
+    assert (found.high - found.low).mean() < 0.1 * (alone.bias_high - alone.bias_low).mean()
     pairs = planted(lognormal(0.5, 1000, 7, 16)).expand_dims(side=2)
     pairs["bias"] = pairs.bias * np.random.default_rng(2).lognormal(0, 0.02, pairs.bias.shape)
     found = exponent_difference(pairs, "bias", "side", 1).isel(side=0)

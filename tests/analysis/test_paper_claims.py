@@ -18,7 +18,7 @@ GRID = {"n": np.array([32, 64, 128]), "a": np.array([0.5]), "b": np.array([1, np
 @pytest.mark.parametrize("a", [0.3, 2.0])
 def test_the_closed_limits_are_the_slopes_of_the_equivalent_far_out(decay, ratio, a):
     b = decay.critical(a) * np.array([0, 0.3, 0.7, 1.5])
-    n = np.array([1e4, 2e4]) if decay.exponential else np.array([1e60, 1e64])
+    n = np.array([3e4, 4e4]) if decay.exponential else np.array([1e60, 1e64])
     p = ratio * n if ratio else np.full(2, 10.0)
     found = law_curves(decay, a, R, -np.outer(decay.position(n), b), n, p)
     limit = limits(decay, np.array(a), b, R, ratio)

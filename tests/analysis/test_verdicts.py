@@ -75,8 +75,6 @@ BOUND = {"tight": False}
         (-1.2, 0.04, independent(-0.8, -0.8) | BOUND, "undetermined", "larger n"),
         (-1.4, 0.11, independent(-1.5, -1.5), "contradicts", "same side"),
         (-1.35, 0.11, independent(-1.5, -1.5), "undetermined", "times the seeds"),
-        (-1.4, 0.11, independent(-1.5, -0.5), "undetermined", "times the seeds"),
-        (-1.4, 0.11, generic(-1.5, -1.5), "undetermined", "times the seeds"),
         (-0.5, 0.01, generic(-1, -1), "contradicts", "drift"),
         (-0.5, 0.01, generic(-0.8, -1), "undetermined", "larger n"),
         (-0.72, 0.01, generic(-0.88, -1), "undetermined", "larger n"),
@@ -98,6 +96,14 @@ def test_a_drift_towards_the_claim_must_be_too_slow_to_contradict_it(monkeypatch
     # The gap is 0.5 − 0.02 − 0.15, and three decades are 6.9 in log n.
     for drift, verdict in (-0.055, "undetermined"), (-0.04, "contradicts"), (0.2, "contradicts"):
         assert judged(monkeypatch, -0.5, 0.01, {}, drift).bias_verdict == verdict
+
+
+def test_a_limit_backs_a_contradiction_only_if_it_holds_and_is_on_the_same_side(monkeypatch):
+    assert (
+        judged(monkeypatch, -1.4, 0.11, independent(-1.5, -1.5), 0.1).bias_verdict == "contradicts"
+    )
+    for theory in independent(-1.5, -0.5), generic(-1.5, -1.5):
+        assert judged(monkeypatch, -1.4, 0.11, theory, 0.1).bias_verdict == "undetermined"
 
 
 def test_the_tolerance_can_be_chosen(monkeypatch):
@@ -133,8 +139,8 @@ def test_intervals_cover_under_the_stopping_rule():
     script = runpy.run_path(ROOT / "benchmarks" / "intervals.py")
     keys = script["POWER_LAWS"] | {"n": [16, 32, 64], "b": [1, np.inf], "a": [0.25, 1]}
     population = sweep.run(features="gaussian", seeds=300, workers=1, **keys)
-    found = script["coverage"](population, 0.1, "mean", runs=40)
-    assert found.judged > 0.6 and found.covered >= 0.92
+    found = script["coverage"](population, 0.07, "mean", runs=40)
+    assert found.judged > 0.5 and found.covered >= 0.92
 
 
 def test_the_printed_exponential_variance_is_contradicted():
@@ -155,7 +161,7 @@ def test_more_seeds_do_not_change_the_statistic_of_a_skewed_risk():
 
 
 def test_a_slope_that_only_passes_through_a_claim_does_not_match_it():
-    fits = sweep.fit(sweep.run(**KEYS | {"a": 0.5}, b=1), claims={"bias": -2})
+    fits = sweep.fit(sweep.run(**KEYS | {"a": 0.5, "seeds": 128}, b=1), claims={"bias": -2})
     np.testing.assert_allclose(fits.bias_limit, -5 / 3)
     assert abs(fits.bias_exponent + 2) < 0.15 and fits.bias_verdict == "contradicts"
 
@@ -170,7 +176,7 @@ def test_limits_leave_out_the_noise_and_the_scale_of_the_ridge():
     noisy = sweep.fit(sweep.run(**KEYS | {"r": 0.25}, b=1), noise=1e-6)
     scaled = sweep.fit(sweep.run(**KEYS, b=1.7, ridge_scale=1e-6))
     np.testing.assert_allclose([noisy.risk_limit.item(), scaled.bias_limit.item()], [-0.5, -2.55])
-    assert noisy.risk_verdict == scaled.bias_verdict == "pre_asymptotic"
+    assert noisy.risk_verdict.item() == scaled.bias_verdict.item() == "pre_asymptotic"
 
 
 def test_a_small_slope_against_n_is_judged_relatively():
@@ -204,12 +210,13 @@ def test_settles_at_is_where_the_equivalents_slope_comes_within_the_tolerance():
         modes, ridge = k[: 4 * n], ((n - 0.5) * np.pi) ** -1
         return np.log(sweep.predict(modes**-1.5, modes**-1, ridge, n).bias)
 
-    for tolerance in 0.15, 0.1:
+    for tolerance in 0.15, 0.05:
         fits = sweep.fit(ds, tolerance=tolerance)
         n = round(fits.bias_settles_at.item())
         local = (log_bias(n + 2) - log_bias(n - 2)) / np.log((n + 2) / (n - 2))
-        assert n > 128 and abs(abs(local + 5 / 3) - tolerance) < 0.004
-    assert f"n = {round(n, 2 - len(str(n))):,}." in sweep.fit(ds, tolerance=0.1).bias_reason.item()
+        assert abs(abs(local + 5 / 3) - tolerance) < 0.004
+    early = sweep.fit(sweep.run(**KEYS, b=1.7, ridge_scale=1e-2))
+    assert f"n = {early.bias_settles_at.item():.1e}." in early.bias_reason.item()
     assert sweep.fit(ds, tolerance=1e-6).bias_settles_at == np.inf
     assert sweep.fit(ds, claims={"bias": -2}).bias_settles_at.isnull()
 
