@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.dataset import is_ok, options_of
+from sweep.analysis.dataset import curve_dims, is_ok, joined, options_of, tiles
 from sweep.analysis.fit import fit
+from sweep.analysis.measure import without_risk
 from sweep.analysis.noise import with_risk
 from sweep.cells import Array, log
 from sweep.errors import InputError
@@ -64,13 +65,22 @@ def best_ridge(
     axis = from_dataset.ridge_axis(ds)
     if axis is None or axis not in ds.dims:
         raise InputError("best_ridge needs a result of `sweep.run` that still has its ridge axis")
-    ds = with_risk(ds.sortby(axis).compute(), () if options.noise is None else options.noise)
+    ds = without_risk(ds, options).sortby(axis)
     ds = ds if "seed" in ds.dims else ds.expand_dims("seed")
-    best, risks = _least_risk(ds, axis)
+    dims = [dim for dim in curve_dims(ds) if dim != axis]
+    levels = () if options.noise is None else options.noise
+    parts = (
+        _of_tile(with_risk(tile.compute(), levels), axis, options.window)
+        for tile in tiles(ds, dims, copies=max(1, np.size(levels)))
+    )
+    return joined(parts, {dim: ds.sizes[dim] for dim in dims})
 
+
+def _of_tile(ds: xr.Dataset, axis: str, window: Sequence[float] | None) -> xr.Dataset:
+    best, risks = _least_risk(ds, axis)
     if "n" in best.dims:
         curves = xr.Dataset({"risk": risks, "ridge": best.ridge.variable}, {"n": best.n.variable})
-        rates = fit(curves, window=options.window)
+        rates = fit(curves, window=window)
         names = ["risk_exponent", "risk_low", "risk_high", "ridge_exponent"]
         best = best.assign({name: rates[name].variable for name in names})
     if (decay := from_dataset.decay_of(ds)) and not decay.exponential:
@@ -85,58 +95,62 @@ def best_ridge(
 def _least_risk(ds: xr.Dataset, axis: str) -> tuple[xr.Dataset, xr.Variable]:
     """The best ridge of each curve and size, and each seed's risk at that ridge."""
     ok = is_ok(ds, "risk").variable.transpose(..., axis, "seed")
-    dims, last = ok.dims[:-2], ds.sizes[axis] - 1
     seeds = ok.values.sum(axis=-1, keepdims=True)
     complete = (seeds > 0) & (seeds == seeds.max(axis=-2, keepdims=True))
-    risk = ds.risk.variable.set_dims(ok.sizes).values
-    with np.errstate(all="ignore"):
-        means = np.where(complete, np.nansum(risk / seeds, axis=-1, keepdims=True), np.nan)
-    nearest = np.nan_to_num(means, nan=np.inf).argmin(axis=-2, keepdims=True)
-    found = complete.any(axis=(-2, -1))
 
-    def around(values: Array) -> Array:
-        """(3, ..., S) At the nearest ridge and its neighbours; NaN beyond the grid."""
-        places = nearest + np.array([[-1], [0], [1]])
-        taken = np.take_along_axis(values, np.clip(places, 0, last), axis=-2)
-        return np.moveaxis(np.where((places >= 0) & (places <= last), taken, np.nan), -2, 0)
+    def cells(array: xr.DataArray) -> Array:
+        return np.where(ok.values & complete, array.variable.set_dims(ok.sizes).values, np.nan)
 
-    def on_grid(array: xr.DataArray) -> Array:
-        return around(array.variable.set_dims({**ok.sizes, "seed": 1}).values)
+    risk = cells(ds.risk)
+    nearest = np.nan_to_num(_mean(risk), nan=np.inf).argmin(axis=-2, keepdims=True)
+
+    def grid(array: xr.DataArray) -> Array:
+        return _around(array.variable.set_dims({**ok.sizes, "seed": 1}).values, nearest)
 
     # The bias and the variance are each close to a power of λ, and their sum is not.
-    bias = np.nan_to_num(ds.bias.variable.set_dims(ok.sizes).values)
-    noisy_part = (ds.variance * ds.noise).variable.set_dims(ok.sizes).values
-    parts = [around(np.where(ok.values & complete, part, np.nan)) for part in (bias, noisy_part)]
-    # log λ is linear in b, and unlike λ itself it cannot underflow.
-    values = on_grid(ds[axis])
-    x = log(values) if axis == "ridge" else values
+    parts = [_around(cells(part), nearest) for part in (ds.bias.fillna(0), ds.variance * ds.noise)]
+    # log λ is linear in b, and unlike λ itself b cannot underflow.
+    on_axis, geometric = grid(ds[axis]), axis == "ridge"
     with np.errstate(all="ignore"):
-        weights, risks = _interpolate(x, parts)
-        risks = np.where(np.isnan(weights[1]), around(risk)[1], risks)
-        mean = np.nansum(risks, axis=-1) / np.isfinite(risks).sum(axis=-1)
-
-        def at_best(grid: Array, geometric: bool) -> Array:
-            mixed = (weights * (log(grid) if geometric else grid)).sum(axis=0)
-            mixed = np.exp(mixed) if geometric else mixed
-            return np.where(np.isfinite(mixed), mixed, grid[1])[..., 0]
-
-        variables = {
-            axis: at_best(values, geometric=axis == "ridge"),
-            "ridge": at_best(on_grid(from_dataset.ridge_of(ds)), geometric=True),
-            "risk": mean,
-            "nearest": values[1, ..., 0],
+        weights, risks = _interpolate(log(on_axis) if geometric else on_axis, parts)
+        risks = np.where(np.isnan(weights[1]), _around(risk, nearest)[1], risks)
+        found = {
+            axis: _mix(weights, on_axis, geometric),
+            "ridge": _mix(weights, grid(from_dataset.ridge_of(ds)), geometric=True),
+            "risk": _mean(risks),
+            "nearest": on_axis[1],
         }
-    best = xr.Dataset(
-        {name: (dims, np.where(found, array, np.nan)) for name, array in variables.items()},
-        {
-            name: array.variable
-            for name, array in ds.coords.items()
-            if set(array.dims) <= set(dims) and name not in variables
-        },
-        ds.attrs,
-    )
-    best["on_edge"] = dims, np.isin(nearest[..., 0, 0], (0, last))
-    return best, xr.Variable((*dims, "seed"), risks)
+
+    dims, exists = ok.dims[:-2], complete.any(axis=-2)
+    variables = {name: (dims, np.where(exists, x, np.nan)[..., 0]) for name, x in found.items()}
+    variables["on_edge"] = dims, np.isin(nearest[..., 0, 0], (0, ds.sizes[axis] - 1))
+    coords = {
+        name: array.variable
+        for name, array in ds.coords.items()
+        if set(array.dims) <= set(dims) and name not in variables
+    }
+    return xr.Dataset(variables, coords, ds.attrs), xr.Variable((*dims, "seed"), risks)
+
+
+def _mean(values: Array) -> Array:
+    """(..., 1) Over the seeds that are not NaN."""
+    with np.errstate(all="ignore"):
+        count = np.isfinite(values).sum(axis=-1, keepdims=True)
+        return np.nansum(values, axis=-1, keepdims=True) / count
+
+
+def _around(values: Array, nearest: Array) -> Array:
+    """(3, ..., S) Of (..., ridges, S), the nearest ridge and its neighbours, or NaN."""
+    places, count = nearest + np.array([[-1], [0], [1]]), values.shape[-2]
+    taken = np.take_along_axis(values, places % count, axis=-2)
+    return np.moveaxis(np.where((places >= 0) & (places < count), taken, np.nan), -2, 0)
+
+
+def _mix(weights: Array, points: Array, geometric: bool) -> Array:
+    """The weighted mean of three points, or the middle one where there is none."""
+    mixed = (weights * (log(points) if geometric else points)).sum(axis=0)
+    mixed = np.exp(mixed) if geometric else mixed
+    return np.where(np.isfinite(mixed), mixed, points[1])
 
 
 def _interpolate(x: Array, parts: list[Array]) -> tuple[Array, Array]:
@@ -145,10 +159,7 @@ def _interpolate(x: Array, parts: list[Array]) -> tuple[Array, Array]:
     x is (3, ..., 1), and each part (3, ..., S). Returns the points' weights (3, ..., 1) at the
     minimum, NaN if a point is missing, and the sum there for each seed (..., S).
     """
-    means = [
-        np.nansum(part, axis=-1, keepdims=True) / np.isfinite(part).sum(axis=-1, keepdims=True)
-        for part in parts
-    ]
+    means = [_mean(part) for part in parts]
 
     def lagrange(at: Array) -> Array:
         gaps, others = at - x, [(1, 2), (0, 2), (0, 1)]

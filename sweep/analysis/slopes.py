@@ -106,6 +106,8 @@ def fit_slopes(points: Sequence[Point], n: Array, against_n: Array, sampled: Arr
     used = seeds > np.where(several, 1, 0)
     logs = np.where(used, np.column_stack([point.log for point in points]), np.nan)
     variances = np.column_stack([(point.influence**2).sum(axis=1) for point in points]) * used
+    widening = _widening(variances * seeds, seeds * used, n)
+    variances *= widening**2
     single = (used & (seeds == 1)).any(axis=1)
     random = sampled & (single | (variances > _ROUNDING**2).any(axis=1))
 
@@ -117,7 +119,8 @@ def fit_slopes(points: Sequence[Point], n: Array, against_n: Array, sampled: Arr
 
     def estimate(weights: Array) -> Estimate:
         value = _weighted(weights, used, logs)
-        influence, freedom = _over_seeds(points, np.nan_to_num(weights), variances, seeds)
+        influence = _influence(points, np.nan_to_num(weights) * widening)
+        freedom = _freedom(points, weights**2 * variances / np.maximum(seeds, 1))
         error = np.where(single, np.nan, np.linalg.norm(influence, axis=1))
         error = np.where(random, error, scatter * np.linalg.norm(weights, axis=1))
         freedom = np.where(random, freedom, used.sum(axis=1) - 2)
@@ -172,23 +175,41 @@ def _drift_weights(x: Array, log_n: Array, used: Array) -> Array:
         return (slope_weights(x, late) - slope_weights(x, early)) / distance
 
 
-def _over_seeds(
-    points: Sequence[Point], weights: Array, variances: Array, seeds: Array
-) -> tuple[Array, Array]:
-    """The seeds' influences (C, S) on a weighted sum, and the degrees of freedom (C,).
+def _widening(spreads: Array, seeds: Array, n: Array) -> Array:
+    """(C, N) The factor on each size's error, given the variance of one seed, `spreads`.
 
-    Those are Welch's, (Σ v)²/Σ v² − 1 for the variance v that each seed is expected to add. They
-    are S − 1 for equal seeds, and fewer where a size with few seeds dominates the error.
+    Where rare samples matter, a size with few seeds has usually met none, and looks calmer than it
+    is. A smaller size with more seeds has. What its spread has above 1 is taken to fall like 1/n,
+    and a quarter of that is the least for the larger size: enough for the intervals of ridgeless
+    sines to cover.
     """
+    least = np.zeros_like(spreads)
+    for size in np.flatnonzero((spreads > 1).any(axis=0)):
+        informed = (n > n[size]) & (seeds < seeds[:, size, None])
+        excess = (spreads[:, size, None] - 1) * n[size] / n
+        least = np.maximum(least, informed * excess / 4)
+    return np.sqrt(np.maximum(1, least / np.where(spreads > 0, spreads, np.inf)))
+
+
+def _influence(points: Sequence[Point], weights: Array) -> Array:
+    """(C, S) Of each seed, on a weighted sum over the sizes."""
     influence = np.zeros((len(weights), max(point.ok.shape[1] for point in points)))
-    expected = np.zeros_like(influence)
-    per_seed = weights**2 * variances / np.maximum(seeds, 1)
     for size, point in enumerate(points):
-        present = slice(point.ok.shape[1])
-        influence[:, present] += weights[:, size, None] * point.influence
-        expected[:, present] += per_seed[:, size, None] * point.ok
+        influence[:, : point.ok.shape[1]] += weights[:, size, None] * point.influence
+    return influence
+
+
+def _freedom(points: Sequence[Point], per_seed: Array) -> Array:
+    """(C,) Welch's degrees of freedom, if each seed adds the variance `per_seed` (C, N) at a size.
+
+    They are (Σ v)²/Σ v² − 1 over the seeds' totals v. That is S − 1 for equal seeds, and less where
+    a size with few seeds dominates the error.
+    """
+    totals = np.zeros((len(per_seed), max(point.ok.shape[1] for point in points)))
+    for size, point in enumerate(points):
+        totals[:, : point.ok.shape[1]] += per_seed[:, size, None] * point.ok
     with np.errstate(invalid="ignore"):
-        return influence, expected.sum(axis=1) ** 2 / (expected**2).sum(axis=1) - 1
+        return totals.sum(axis=1) ** 2 / (totals**2).sum(axis=1) - 1
 
 
 def _scatter(x: Array, logs: Array, used: Array, weights: Array) -> Array:

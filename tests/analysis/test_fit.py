@@ -47,6 +47,21 @@ def test_what_a_seed_shares_between_sizes_is_not_counted_as_noise(statistic):
     assert coverage(together) > 0.93 and widths[0] < 0.6 * widths[1]
 
 
+def test_rare_samples_seen_at_small_n_widen_the_interval_of_few_seeds_at_large_n():
+    values = np.full((3, 400), np.nan)
+    values[0] = np.repeat([1, 101], [380, 20])
+    values[1:, :8] = np.tile([1 - 1e-6, 1 + 1e-6], 4)
+    ds = xr.Dataset({"bias": (("n", "seed"), values)}, {"n": [10, 20, 40]})
+    # The weights are ±1/log 4 at the ends. Four times n has a sixteenth of the excess spread.
+    spread = np.var(values[0], ddof=1) / np.mean(values[0]) ** 2
+    first, last = spread / 400, (spread - 1) / 16 / 8
+    fits, turned = sweep.fit(ds), sweep.fit(ds.assign_coords(n=[40, 20, 10]))
+    width = turned.bias_high - turned.bias_exponent
+    np.testing.assert_allclose(width, 1.966 * np.sqrt(first) / np.log(4), rtol=0.03)
+    width = fits.bias_high - fits.bias_exponent  # with about 12 degrees of freedom
+    np.testing.assert_allclose(width, 2.18 * np.sqrt(first + last) / np.log(4), rtol=0.03)
+
+
 def test_the_interval_of_the_mean_is_students_on_the_jackknife():
     from scipy.stats import t
 
@@ -152,6 +167,12 @@ def test_slices_and_tiles_give_the_fits_of_the_whole(small, monkeypatch):
     small, whole = (one.isel(a=[0, 1], b=[0, 2]) for one in (small, whole))
     monkeypatch.setattr(dataset, "piece_shape", lambda sizes, _: [1, 2, 1, 4])
     xr.testing.assert_allclose(sweep.fit(small.chunk(), noise=[0.01, 1]), whole)
+
+
+def test_tiles_give_the_best_ridge_of_the_whole(small, monkeypatch):
+    whole = sweep.best_ridge(small, [1e-4, 0.1])
+    monkeypatch.setattr(dataset, "piece_shape", lambda sizes, _: [1, 3, 4])
+    xr.testing.assert_allclose(sweep.best_ridge(small, [1e-4, 0.1]), whole)
 
 
 def test_the_work_of_a_fit_does_not_grow_with_the_ridges():
