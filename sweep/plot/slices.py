@@ -7,6 +7,7 @@ import xarray as xr
 
 from sweep.cells import Array
 from sweep.errors import InputError
+from sweep.grid import spell
 from sweep.model.axes import listed, number, suggestion
 
 _MOST_LINES = 8
@@ -23,15 +24,10 @@ def require(what: str, name: object, known: Iterable[object]) -> None:
         raise InputError(f"{what}: there is no {name!r} here; {suggestion(name, names)}")
 
 
-def spelt(value: object) -> str:
-    """A value of an axis as a user would type it."""
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
-
-
 def nearest(values: Array, wanted: object) -> int | None:
     """The index of the nearest number, or of the same name in any case. None if there is none."""
     if not is_numeric(values):
-        names, name = [str(value) for value in values], spelt(wanted)
+        names, name = [str(value) for value in values], spell(wanted)
         if name not in names:
             names, name = [other.lower() for other in names], name.lower()
         return names.index(name) if name in names else None

@@ -20,6 +20,7 @@ from sweep.analysis.options import FitOptions
 from sweep.analysis.verdicts import VERDICTS
 from sweep.cells import Array
 from sweep.errors import InputError
+from sweep.grid import spell
 from sweep.model.axes import listed, suggestion
 from sweep.model.ridge import RIDGE_AXES
 from sweep.pipeline.workflow.figures import (
@@ -37,7 +38,7 @@ from sweep.plot.intervals import draw_exponents, prepare_exponents
 from sweep.plot.phase import draw_phases, prepare_phases
 from sweep.plot.prepare import Request
 from sweep.plot.ridges import draw_ridges, prepare_ridges
-from sweep.plot.slices import find, is_numeric, nearest, spelt
+from sweep.plot.slices import find, is_numeric, nearest
 
 logger = logging.getLogger(__name__)
 
@@ -141,7 +142,7 @@ def _snapped_value(
 ) -> str | float | None:
     """The grid's nearest value, or None. Notes say where that is not the wanted one."""
     axis = axis_for(name, grid)
-    lacking = f"The grid has no {name} = {spelt(wanted)}"
+    lacking = f"The grid has no {name} = {spell(wanted)}"
     if axis != name and name in _NO_RIDGE:
         # Having no ridge is the one value that all ridge axes share.
         if find(np.array([_NO_RIDGE[name]]), wanted) is None:
@@ -157,7 +158,7 @@ def _snapped_value(
         return None
     value = values.tolist()[index]
     if find(values, wanted) is None:
-        notes.append(f"{lacking}, so this shows {axis} = {spelt(value)}.")
+        notes.append(f"{lacking}, so this shows {axis} = {spell(value)}.")
     return value
 
 
