@@ -58,7 +58,7 @@ def wait_until(condition, seconds=60):
 
 
 class Toy(Model):
-    """height = (1 + seed) · n^(−power). Logs each cell that it computes; seeds can be told to misbehave."""
+    """height = (1 + seed) · n^(−power). It logs each cell, and can be told to misbehave."""
 
     power: Exponents
     raises: tuple[int, ...] = Field((), exclude=True)

@@ -50,7 +50,8 @@ def test_failed_cells_make_the_exit_status_1_only_where_they_were_asked_for(monk
 
 
 def test_importing_is_light():
-    code = "import sys, sweep.cli; sweep.risk; assert not {'dask', 'matplotlib', 'xarray'} & set(sys.modules)"
+    code = "import sys, sweep.cli; sweep.risk\n"
+    code += "assert not {'dask', 'matplotlib', 'xarray'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -71,7 +71,8 @@ class Experiment:
         """The same cells, with each of these settings as an axis of its one value."""
         models = list(self.models.values())
         given = [{key: getattr(model, key) for key in self.listed.values()} for model in models]
-        return self._assembled(models, [values | dict(settings) for values in given])
+        wider = self._assembled(models, [values | dict(settings) for values in given])
+        return replace(wider, sample_axes=wider.sample_axes | self.sample_axes)
 
     def with_seeds(self, count: int) -> Self:
         return replace(self, sample_axes=self.sample_axes | {"seed": np.arange(count)})
@@ -129,9 +130,8 @@ def _lists(kind: type[Model], keys: Mapping[str, Any]) -> dict[str, list[Any]]:
     lists = {}
     for key, field in kind.model_fields.items():
         types, value = types_of(field.annotation), keys.get(key)
-        several = isinstance(value, list | tuple | range | set | Mapping) or getattr(
-            value, "ndim", 0
-        )
+        is_array = getattr(value, "ndim", 0) > 0
+        several = is_array or isinstance(value, list | tuple | range | set | Mapping)
         if several and types <= _SCALARS and not field.exclude:
             try:
                 lists[key] = expanded(value, whole=float not in types)

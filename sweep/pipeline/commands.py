@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from sweep.errors import InputError
-from sweep.pipeline.compute.machine import size
 from sweep.pipeline.compute.place import Place
-from sweep.pipeline.compute.progress import duration
-from sweep.pipeline.fill import first_step
+from sweep.pipeline.forecast import forecast_lines
 from sweep.pipeline.report.ledger import Ledger
 from sweep.pipeline.report.write import EXPONENTS, Outputs
 from sweep.pipeline.result import Result
+from sweep.pipeline.rounds import Rounds
 from sweep.pipeline.run import completed
 from sweep.pipeline.step import Step
 from sweep.pipeline.store import integrity
@@ -30,10 +29,6 @@ _REMEDIES = {
     "out_of_range": "the value is beyond float64",
     "failed": "the next run tries them again",
 }
-# Measured with benchmarks/commands.py.
-_START_SECONDS, _FIGURE_SECONDS, _DEFAULT_FIGURES = 2.0, 1.0, 4
-_FIT_SECONDS_PER_CELL, _FIT_SECONDS_PER_CURVE = 2e-7, 1e-4
-_FIT_BYTES = 4e8  # the most that a tile takes
 
 
 def _folder(out: Path | None, workflow: Workflow) -> Folder:
@@ -49,34 +44,16 @@ def run(workflow: Workflow, out: Path | None, place: Place, **options: bool) -> 
 
 
 def plan(workflow: Workflow, out: Path | None, place: Place) -> None:
-    folder, place = _folder(out, workflow), place.or_else(workflow.queue)
+    folder, rounds = _folder(out, workflow), Rounds(workflow, place.or_else(workflow.queue))
     folder.require_ours()
 
     def against(store: Store) -> Step:
         integrity.hide_damage(store)
-        return first_step(workflow, store, place, recompute=False)
+        return rounds.forecast(store)
 
-    step = (
-        reading(folder, against) if folder.current() else first_step(workflow, None, place, False)
-    )
-    found, figures = step.plan, workflow.report.figures
-    curves = found.cells / (step.experiment.axes["n"].size * step.experiment.axes["seed"].size)
-    seconds = _START_SECONDS + step.copy_seconds() + found.seconds
-    seconds += _FIT_SECONDS_PER_CELL * found.cells + _FIT_SECONDS_PER_CURVE * curves
-    seconds += _FIGURE_SECONDS * (_DEFAULT_FIGURES if figures is None else len(figures))
-    memory = max(found.memory, min(_FIT_BYTES, 2e8 + 100 * found.cells + 1e4 * curves))
-    reused = found.cells - found.new_cells
-    log.info(f"cells    {found.cells:,}: {found.new_cells:,} new, {reused:,} reused")
-    if step.store_cells > found.cells and step.extension.old:
-        log.info(f"store    {step.store_cells:,} cells, with the grids that it holds already")
-    log.info(
-        f"workers  {found.workers or 'none, in this process'}, with {found.threads} thread(s) each"
-    )
-    log.info(f"time     {duration(seconds)}, and more if cells need ball arithmetic")
-    log.info(f"memory   {size(memory)} a process at the peak")
-    copies = step.extension.rebuilds and step.extension.old
-    more = f", and {size(step.stored_bytes())} more while it grows" if copies else ""
-    log.info(f"disk     {size(step.store_bytes)}{more}")
+    step = reading(folder, against) if folder.current() else rounds.forecast(None)
+    for line in forecast_lines(step, workflow):
+        log.info(line)
 
 
 def status(directory: Path, as_json: bool) -> bool:

@@ -8,10 +8,10 @@ from sweep.model.identity.compare import with_versions
 from sweep.model.identity.describe import codes
 from sweep.pipeline.compute import machine
 from sweep.pipeline.compute.execute import Executor
-from sweep.pipeline.compute.place import Place
 from sweep.pipeline.compute.progress import Progress
 from sweep.pipeline.jobs import Failure, Finished
 from sweep.pipeline.report.write import mark_unfinished
+from sweep.pipeline.rounds import Rounds
 from sweep.pipeline.step import Step
 from sweep.pipeline.store import integrity
 from sweep.pipeline.store.arrays import Store
@@ -23,39 +23,45 @@ from sweep.pipeline.workflow.schema import Workflow
 log = logging.getLogger(__name__)
 
 
-def first_step(workflow: Workflow, store: Store | None, place: Place, recompute: bool) -> Step:
-    return Step.of(store, workflow.experiment, workflow.metadata, place, recompute=recompute)
+def filled(rounds: Rounds, folder: Folder | None) -> tuple[Store, Step]:
+    """The store with every cell that the workflow asks for, and the last step on the way.
 
-
-def filled(
-    workflow: Workflow, folder: Folder | None, place: Place, recompute: bool
-) -> tuple[Store, Step]:
-    """The store with every cell that the workflow asks for. The caller holds the folder's lock."""
-    path = folder.current() if folder else None
-    store = Store.open(path) if path else None
-    damaged = integrity.hide_damage(store) if store else []
-    step = first_step(workflow, store, place, recompute)
-    if folder:
-        machine.require_disk(step.free_bytes_needed(), folder.store)
+    The caller holds the folder's lock.
+    """
+    workflow, path = rounds.workflow, folder.current() if folder else None
+    old = Store.open(path) if path else None
+    damaged = integrity.hide_damage(old) if old else []
+    step = rounds.first(old)
     with ExitStack() as resources:
-        executor = Executor(step.experiment, workflow.metadata, place, resources)
-        executor.connect(step.plan)
-        if folder and (step.plan.new_cells or step.extension.rebuilds):
-            mark_unfinished(folder, workflow.metadata.name)
-        if store:
-            store.take_over()
-            integrity.repair(store, damaged, step.extension.stored_coordinates)
-        store = step.extension.carry_out(folder)
-        try:
-            _compute(store, step, executor, workflow)
-        finally:
-            _exempt_state(store, step, workflow)
+        executor = Executor(step.experiment, workflow.metadata, rounds.place, resources)
+        _prepare(step, folder, executor)
+        if old:
+            old.take_over()
+            integrity.repair(old, damaged, step.extension.stored_coordinates)
+        while True:
+            store = step.extension.carry_out(folder)
+            try:
+                _compute(store, step, executor, rounds)
+            finally:
+                _exempt_state(store, step, workflow)
+            if not (following := rounds.after(step, store)):
+                break
+            _prepare(step := following, folder, executor)
     _settle(store, step, workflow)
     return store, step
 
 
-def _compute(store: Store, step: Step, executor: Executor, workflow: Workflow) -> None:
-    plan = step.plan
+def _prepare(step: Step, folder: Folder | None, executor: Executor) -> None:
+    """What may still refuse the step comes before anything is written."""
+    if folder:
+        machine.require_disk(step.free_bytes_needed(), folder.store)
+    executor.connect(step.plan)
+    if folder and (step.plan.new_cells or step.extension.rebuilds):
+        mark_unfinished(folder, step.extension.metadata.name)
+
+
+def _compute(store: Store, step: Step, executor: Executor, rounds: Rounds) -> None:
+    plan, workflow = step.plan, rounds.workflow
     reused = plan.cells - plan.new_cells
     log.info(f"{plan.cells:,} cells: {reused:,} reused, {plan.new_cells:,} to compute")
     if not plan.new_cells:
@@ -66,7 +72,7 @@ def _compute(store: Store, step: Step, executor: Executor, workflow: Workflow) -
     writer, shown = Writer(store, step.redo), set[str]()
     with (
         closing(executor.outcomes(step.missing.jobs(), plan)) as outcomes,
-        closing(Progress(plan)) as progress,
+        closing(Progress(plan, rounds.remark)) as progress,
     ):
         try:
             for finished in outcomes:

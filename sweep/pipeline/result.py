@@ -51,6 +51,15 @@ def require_room_to_load(experiment: Experiment, copies: int) -> None:
     machine.require_memory(needed, machine.free_memory(needed), what)
 
 
+def loaded(ds: "xr.Dataset", what: str) -> "xr.Dataset":
+    machine.require_memory(ds.nbytes, machine.free_memory(ds.nbytes), what)
+    # Statuses first, since a run may be writing: values are stored before their status.
+    for name in ds.data_vars:
+        if str(name).endswith("_status"):
+            ds.variables[name].load()
+    return ds.load()
+
+
 def open(directory: str | os.PathLike[str]) -> "xr.Dataset":
     """Load all that a result folder holds, finished or not. It works during a run.
 
@@ -76,12 +85,6 @@ def open(directory: str | os.PathLike[str]) -> "xr.Dataset":
 
     def read(store: Store) -> "xr.Dataset":
         require_whole(store)
-        ds = store.dataset()
-        what = "the whole store, unlike a slice of xarray.open_zarr,"
-        machine.require_memory(ds.nbytes, machine.free_memory(ds.nbytes), what)
-        # Statuses first, since a run may be writing: values are stored before their status.
-        for name in store.variables:
-            ds[f"{name}_status"].load()
-        return ds.load()
+        return loaded(store.dataset(), "the whole store, unlike a slice of xarray.open_zarr,")
 
     return reading(Folder(directory), read)

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from sweep.errors import RunError
 from sweep.pipeline.compute import machine
 from sweep.pipeline.compute.place import Place
-from sweep.pipeline.fill import filled, first_step
+from sweep.pipeline.fill import filled
 from sweep.pipeline.report.write import Outputs
-from sweep.pipeline.result import Result, require_room_to_load
+from sweep.pipeline.result import Result, loaded, require_room_to_load
+from sweep.pipeline.rounds import Rounds
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.reader import reading
 from sweep.pipeline.workflow.schema import Workflow, load
@@ -55,7 +56,8 @@ def run(
         Workflow keys, which override the file's; None removes one. A list for a setting of one
         value, such as `p` or `bandwidth`, makes it an axis. docs/workflows.md describes them.
 
-        - Every model: `model`, `features`, `n`, `seeds`, `precision_budget`, `cluster`.
+        - Every model: `model`, `features`, `n`, `seeds`, `half_width`, `max_seeds`,
+          `precision_budget`, `cluster`.
         - The ridge: one of `b`, `b_ratio` and `ridge`; `ridge_scale`.
         - "spectral", the default, and "bounds": `a`, `r`, `decay`, `p`, `signs`.
         - "arrays": `eigenvalues`, `target`, `signs`.
@@ -88,7 +90,7 @@ def run(
     ):
         for reason, samples in result.counts.failures.items():
             notices.append(f"{len(samples)} sample(s) failed and hold NaN: {reason}")
-        return result.dataset().load()
+        return loaded(result.dataset(), "the result, unlike `sweep run`,")
 
 
 @contextmanager
@@ -96,12 +98,12 @@ def completed(
     workflow: Workflow, folder: Folder | None, place: Place, *, plots: bool, recompute: bool
 ) -> Iterator[Result]:
     """Do the run, then hold the folder's lock while the caller reads the result."""
-    place = place.or_else(workflow.queue)
+    rounds = Rounds(workflow, place.or_else(workflow.queue), recompute)
     if folder:
-        _refuse_early(workflow, folder, place)
+        _refuse_early(rounds, folder)
     try:
         with folder.claimed() if folder else nullcontext():
-            store, step = filled(workflow, folder, place, recompute)
+            store, step = filled(rounds, folder)
             result = Result.of(store, step.experiment.axes, listed=workflow.experiment.listed)
             store.require_mine()
             if folder:
@@ -112,13 +114,13 @@ def completed(
         raise RunError(f"{error}. Finished cells are kept; the same command carries on") from error
 
 
-def _refuse_early(workflow: Workflow, folder: Folder, place: Place) -> None:
+def _refuse_early(rounds: Rounds, folder: Folder) -> None:
     """Before the folder is made or touched: one that is not ours, or a sweep that cannot fit."""
     folder.require_ours()
     if folder.current():
         reading(folder, lambda store: None)
     else:
-        machine.require_disk(first_step(workflow, None, place, False).store_bytes, folder.store)
+        machine.require_disk(rounds.first(None).store_bytes, folder.store)
 
 
 class _Collector(logging.Handler):

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from sweep.cells import Array, Status
 from sweep.grid import sizes
 from sweep.model.experiment import Experiment
@@ -21,10 +23,14 @@ _COPIED_BYTES_PER_SECOND = 1e8  # as measured by benchmarks/scale.py
 
 @dataclass(frozen=True)
 class Step:
-    """redo: the statuses whose cells are computed."""
+    """redo: the statuses whose cells are computed.
+
+    seeds: for each row, the first seed to compute and the one past the last; None for all.
+    """
 
     extension: Extension
     redo: frozenset[Status]
+    seeds: tuple[Array, Array] | None
     missing: Missing
     plan: Plan
 
@@ -39,8 +45,8 @@ class Step:
         recompute: bool = False,
         seeds: tuple[Array, Array] | None = None,
     ) -> Self:
-        """Writes nothing, and refuses what cannot be done. seeds: the range of each row."""
-        extension = Extension.of(store, experiment, wanted)
+        """Writes nothing, and refuses what cannot be done."""
+        extension = Extension.of(store, experiment, wanted).asking(seeds[1] if seeds else None)
         if extension.grows:
             what = "with what the store holds, the grid"
             check_size(extension.experiment, sizes(extension.metadata.axes), what)
@@ -48,7 +54,7 @@ class Step:
         if wanted.precision_budget > extension.metadata.precision_budget:
             redo.add(Status.UNRESOLVED)
         missing = Missing(extension.experiment, store, redo, seeds)
-        return cls(extension, frozenset(redo), missing, plan(missing, place))
+        return cls(extension, frozenset(redo), seeds, missing, plan(missing, place))
 
     @property
     def experiment(self) -> Experiment:
@@ -63,8 +69,12 @@ class Step:
 
     @property
     def store_bytes(self) -> float:
-        """Once all of that union is computed."""
-        return _CELL_BYTES * self.experiment.stored_values(sizes(self.extension.metadata.axes))
+        """Once all of that union is computed, as far as seeds were asked for."""
+        metadata = self.extension.metadata
+        seeds = np.searchsorted(metadata.axes["seed"], metadata.asked_counts(metadata.axes)).mean()
+        return (
+            _CELL_BYTES * seeds * self.experiment.stored_values(sizes(metadata.axes) | {"seed": 1})
+        )
 
     def stored_bytes(self) -> int:
         old = self.extension.old

@@ -20,7 +20,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-d
 
 @pytest.fixture
 def programs():
-    """Starts `dask ...` as a separate program, in a folder of its own, and ends it with the test."""
+    """Starts `dask ...` as a separate program, and ends it with the test."""
     with ExitStack() as stack:
 
         def start(*arguments, **options):
@@ -132,7 +132,7 @@ def test_it_runs_inside_an_event_loop_as_in_a_notebook():
 
 
 def test_a_queue_job_that_ends_is_replaced(monkeypatch):
-    """`sbatch` is a stand-in that runs the real job script here, until `scancel` or this test kills it."""
+    """`sbatch` is a stand-in that runs the job script here, until it is cancelled or killed."""
     Path("bin").mkdir()
     Path("bin/sbatch").write_text(
         "#!/bin/bash\ncp $1 job.sh\nsetsid bash job.sh >/dev/null 2>&1 &\necho $! | tee -a jobs\n"

@@ -8,7 +8,7 @@ from helpers import QUIET, TINY, cli, stored, write_workflow
 
 import sweep
 from sweep.pipeline.compute.place import Place
-from sweep.pipeline.fill import first_step
+from sweep.pipeline.rounds import Rounds
 from sweep.pipeline.workflow.schema import load
 
 ONE_CELL = {"features": "gaussian", "n": 4, "a": 1, "b": 1, "r": 1, "seeds": 1}
@@ -28,7 +28,7 @@ def test_workers_follow_the_work_the_cores_and_the_memory(monkeypatch):
     monkeypatch.setattr("sweep.pipeline.compute.machine.free_memory", lambda _: 8e9)
 
     def layout(workers=None, **keys):
-        plan = first_step(load(None, TINY | keys), None, Place(workers), False).plan
+        plan = Rounds(load(None, TINY | keys), Place(workers)).first(None).plan
         return plan.workers, plan.threads
 
     assert layout() == layout(1, n=1000) == (0, 1)

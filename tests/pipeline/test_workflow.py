@@ -60,7 +60,8 @@ def test_broken_toml_exits_2_with_its_line():
 
 
 def test_ordinary_spellings_are_one_workflow():
-    text = 'features = ["Gaussian"]\r\nn = 1e3\r\na = [0.30000000000000004, 0.3, 0.1]\r\nb = "inf"\r\nr = "1"\r\nseeds = 2'
+    text = 'features = ["Gaussian"]\r\nn = 1e3\r\na = [0.30000000000000004, 0.3, 0.1]'
+    text += '\r\nb = "inf"\r\nr = "1"\r\nseeds = 2'
     Path("flow.toml").write_bytes(codecs.BOM_UTF8 + text.encode())
     axes = {name: values.tolist() for name, values in load("flow.toml", {}).experiment.axes.items()}
     assert axes == {

@@ -116,6 +116,7 @@ def joined(stored: Metadata, wanted: Metadata, replaced: Collection[str | None])
             for reason, samples in stored.failures
         ],
         seeds_asked=stored.seeds_asked,
+        seeds_chosen={} if replaced else stored.seeds_chosen,
         versions=wanted.versions | stored.versions,
     )
 

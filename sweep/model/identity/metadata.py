@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from sweep.cells import Array, Grid
 from sweep.errors import InputError
-from sweep.grid import Point, spell
+from sweep.grid import Point, points, sizes, spell
 from sweep.model.experiment import Experiment
 from sweep.model.identity import format_1
 from sweep.model.identity.code import Code
@@ -45,7 +45,7 @@ class Metadata(BaseModel):
     precision_budget: the least under which a cell may have been left unresolved.
     failures: reasons, each with its samples. versions: of each package, all that computed cells.
     seeds_asked: once a run has chosen its own seeds, how many were asked for, at points of the
-    sample axes.
+    sample axes. seeds_chosen: the counts with which the last such run finished, by its hash.
     """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -69,6 +69,7 @@ class Metadata(BaseModel):
     failures: list[tuple[str, list[tuple[Any, ...]]]] = []
     versions: dict[str, str]
     seeds_asked: list[tuple[Point, int]] = []
+    seeds_chosen: dict[str, list[int]] = {}
 
     @classmethod
     def from_attrs(cls, attrs: Mapping[str, Any]) -> "Metadata | None":
@@ -108,6 +109,15 @@ class Metadata(BaseModel):
             sample_axes=list(experiment.sample_axes),
             listed=experiment.listed,
         )
+
+    def asking(self, rows: Grid, counts: Array) -> Self:
+        """With a note that so many seeds were asked for in each of these rows."""
+        counts = np.broadcast_to(counts, list(sizes(rows).values()))
+        new = zip(as_json(list(points(rows))), counts.ravel().tolist())
+        most: dict[tuple[tuple[str, str], ...], tuple[Point, int]] = {}
+        for point, count in sorted([*self.seeds_asked, *new], key=lambda entry: entry[1]):
+            most[tuple((axis, spell(value)) for axis, value in point.items())] = point, count
+        return self.changed(seeds_asked=[most[row] for row in sorted(most)])
 
     def asked_counts(self, grid: Grid) -> Array:
         """For each of the grid's rows, the least seed from which on no run has asked for any."""

@@ -3,7 +3,7 @@
 import math
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from sweep.cells import Grid, Status
+from sweep.cells import Array, Grid, Status
 from sweep.errors import InputError
 from sweep.model.base import Coordinate
 from sweep.model.experiment import Experiment
@@ -54,6 +54,17 @@ class Extension:
         _require_room_for_users_arrays(old, metadata)
         grows = metadata.store_axes != stored.store_axes
         return cls(old, experiment, metadata, grows or bool(changed) or not old.record.generation)
+
+    def asking(self, counts: Array | None) -> Self:
+        """Note how many seeds each row is to have; None for all. Only unequal ones need a note."""
+        metadata = self.metadata
+        if counts is None and not metadata.seeds_asked:
+            return self
+        if self.old and not metadata.seeds_asked:
+            metadata = metadata.asking(self.old.metadata.row_axes, self.old.axes["seed"][-1] + 1)
+        every = self.experiment.sample_axes["seed"][-1] + 1
+        metadata = metadata.asking(self.experiment.row_axes, every if counts is None else counts)
+        return replace(self, metadata=metadata)
 
     @property
     def grows(self) -> bool:

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from sweep.errors import InputError
 from sweep.model.axes import choose, listed, suggestion
-from sweep.model.ridge import RIDGE_AXES
 from sweep.model.parse import parse
+from sweep.model.ridge import RIDGE_AXES
 from sweep.plot.columns import COLUMNS
 
 FORMATS = ("png", "pdf", "svg")

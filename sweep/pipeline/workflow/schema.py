@@ -23,6 +23,7 @@ from sweep.pipeline.workflow import files
 from sweep.pipeline.workflow.figures import FigureSpec, check_figures, parse_figures
 from sweep.pipeline.workflow.limits import check_size
 from sweep.pipeline.workflow.queue import Queue
+from sweep.pipeline.workflow.seeding import LEAST_SEEDS, Seeding
 from sweep.pipeline.workflow.users_code import Loader
 
 # A model's field of such a name could never be given.
@@ -52,6 +53,7 @@ class Workflow:
     experiment: Experiment
     metadata: Metadata
     report: Report
+    seeding: Seeding | None
     queue: Queue | None
 
 
@@ -63,18 +65,25 @@ def load(workflow: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) 
     folders = {key: Path() if key in overrides or not path else path.parent for key in given}
     loader = Loader()
     kind = _model_class(loader.resolved("model", _model_key(given), folders.get("model", Path())))
-    others = {"model", "cluster", *Report.model_fields} - kind.model_fields.keys()
+    others = {"model", "cluster", *Report.model_fields, *Seeding.model_fields}
+    others -= kind.model_fields.keys()
+    run_keys = {key: value for key, value in given.items() if key in others}
+    seeding = Seeding.of(run_keys)
     keys = {
         key: _located(kind, key, loader.resolved(key, value, folders[key]), folders[key])
         for key, value in given.items()
         if key not in others
     }
-    experiment = Experiment.of(kind, keys, also=others)
+    if seeding and kind.model_fields["seeds"].is_required():
+        keys.setdefault("seeds", min(LEAST_SEEDS, seeding.max_seeds))
+    experiment = Experiment.of(kind, keys, also=sorted(others))
     check_size(experiment, sizes(experiment.axes))
-    report = Report.of({key: value for key, value in given.items() if key in others})
+    if seeding:
+        seeding.check(experiment)
+    report = Report.of(run_keys)
     metadata = describe(experiment, path.stem if path else "sweep", given)
     _check_report(report, experiment, metadata)
-    return Workflow(experiment, metadata, report, queue)
+    return Workflow(experiment, metadata, report, seeding, queue)
 
 
 def _overridden(table: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,116 @@
+"""The steps of a run: one for equal seeds, and with `half_width` one for each round of seeds."""
+
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sweep.cells import Array
+from sweep.grid import points, sizes
+from sweep.hashing import short_hash
+from sweep.pipeline.compute.place import Place
+from sweep.pipeline.step import Step
+from sweep.pipeline.store.arrays import Store
+from sweep.pipeline.store.extend import Extension
+from sweep.pipeline.workflow.schema import Workflow
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+log = logging.getLogger(__name__)
+# Seeds are shared out by cost. A fixed speed keeps that the same on every machine.
+_FLOPS_PER_SECOND = 4e10
+
+
+@dataclass
+class Rounds:
+    """remark: on how far the intervals have come, for the progress line."""
+
+    workflow: Workflow
+    place: Place
+    recompute: bool = False
+    remark: str = ""
+
+    def first(self, store: Store | None) -> Step:
+        """If the same run has finished before, this is all of it."""
+        if not self.workflow.seeding:
+            return self._step(store, None)
+        shape = self._row_shape(store)
+        counts = np.full(shape, len(self.workflow.experiment.sample_axes["seed"]))
+        if settled := self._settled(store):
+            counts = np.reshape(settled, shape)
+        return self._step(store, (0 * counts, counts))
+
+    def after(self, step: Step, store: Store) -> Step | None:
+        """The next step, once the store has the cells of this one."""
+        seeding = self.workflow.seeding
+        if not (seeding and step.seeds) or (self._settled(store) and not step.plan.new_cells):
+            return None
+        from sweep.analysis.allocation import next_round
+
+        counts, cost = self._labelled(step)
+        ds, options = store.dataset(step.experiment.axes), self.workflow.report.fit_options()
+        found = next_round(ds, counts, cost, seeding.half_width, seeding.max_seeds, options)
+        self.remark = f", widest interval ±{found.widest:.3f}" if found.widest >= 0 else ""
+        log.info(
+            f"With {counts.min().item():,} to {counts.max().item():,} seeds, {found.reached:,} of "
+            f"{found.curves:,} exponents are within ±{seeding.half_width:g}{self.remark}"
+        )
+        if found.counts.equals(counts):
+            chosen = {self._key: counts.values.ravel().tolist()}
+            store.update(store.metadata.changed(seeds_chosen=chosen))
+            return None
+        store.update(store.metadata.changed(seeds_chosen={}))
+        return self._step(store, (counts.values, found.counts.values))
+
+    def forecast(self, store: Store | None) -> Step:
+        """All the rounds as one step."""
+        step, seeding = self.first(store), self.workflow.seeding
+        if not seeding or self._settled(store):
+            return step
+        from sweep.analysis.allocation import forecast_counts
+
+        options = self.workflow.report.fit_options()
+        counts = forecast_counts(
+            *self._labelled(step), seeding.half_width, seeding.max_seeds, options
+        )
+        return self._step(store, (0 * counts.values, counts.values))
+
+    def _step(self, store: Store | None, seeds: tuple[Array, Array] | None) -> Step:
+        experiment = self.workflow.experiment
+        if seeds:
+            experiment = experiment.with_seeds(seeds[1].max())
+        metadata, recompute = self.workflow.metadata, self.recompute
+        return Step.of(store, experiment, metadata, self.place, recompute=recompute, seeds=seeds)
+
+    def _row_shape(self, store: Store | None) -> list[int]:
+        """With an axis for each setting that the store lists."""
+        extension = Extension.of(store, self.workflow.experiment, self.workflow.metadata)
+        return list(sizes(extension.experiment.row_axes).values())
+
+    @cached_property
+    def _key(self) -> str:
+        """All that the choice of seeds depends on, within one store."""
+        workflow = self.workflow
+        grid = {name: values.tolist() for name, values in workflow.experiment.axes.items()}
+        settings = [workflow.metadata.settings_at({"features": name}) for name in grid["features"]]
+        budget, options = workflow.metadata.precision_budget, workflow.report.fit_options()
+        return short_hash(repr((grid, settings, budget, workflow.seeding, options)))
+
+    def _settled(self, store: Store | None) -> list[int] | None:
+        """The counts with which the same run finished, if it was the last to choose any."""
+        return store.metadata.seeds_chosen.get(self._key) if store and not self.recompute else None
+
+    def _labelled(self, step: Step) -> "tuple[xr.DataArray, xr.DataArray]":
+        """For each row, the seeds that the step leads to, and the seconds that one takes."""
+        import xarray as xr
+
+        assert step.seeds
+        experiment, counts = step.experiment, step.seeds[1]
+        rows, own = experiment.row_axes, sizes(experiment.own_axes)
+        costs = [experiment.cost(row, own) for row in points(rows)]
+        seconds = [cost.flops / _FLOPS_PER_SECOND + cost.seconds for cost in costs]
+        labelled = xr.DataArray(counts, coords=rows, dims=list(rows))
+        return labelled, labelled.copy(data=np.reshape(seconds, counts.shape))
