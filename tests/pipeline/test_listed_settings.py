@@ -9,6 +9,7 @@ import xarray as xr
 from helpers import QUIET, TINY, cli, write_workflow
 
 import sweep
+from sweep.model.linear.spectral import Spectral
 
 SMALL = {"n": [6, 8, 12], "seeds": 2}
 KERNEL = SMALL | {"model": "kernel", "features": "laplace", "domain": "ball", "dimension": 2}
@@ -137,3 +138,15 @@ def test_joined_runs_of_the_same_settings_keep_their_theory():
     joined = xr.concat(runs, "a", data_vars="all", coords="different", compat="equals")
     expected = sweep.fit(sweep.run(**TINY)).bias_theory
     np.testing.assert_array_equal(sweep.fit(joined).bias_theory, expected)
+
+
+def test_a_store_from_before_a_setting_existed_has_its_default(monkeypatch):
+    class Later(Spectral):
+        tilt: float = 1.0
+
+    Later.__module__, Later.__name__ = Spectral.__module__, Spectral.__name__
+    before = sweep.run(**TINY, **QUIET)
+    monkeypatch.setattr("sweep.model.linear.spectral.Spectral", Later)
+    with pytest.raises(sweep.InputError, match=r"tilt was 1\.0 and is now 2\.0"):
+        sweep.run(**TINY, tilt=2, **QUIET)
+    xr.testing.assert_equal(sweep.run(**TINY, tilt=[1, 2], **QUIET).sel(tilt=1, drop=True), before)

@@ -7,11 +7,27 @@ import numpy as np
 
 from sweep.errors import InputError
 from sweep.grid import axis_of, union
+from sweep.model.base import Model
+from sweep.model.catalogue import MODELS
 from sweep.model.experiment import Experiment, as_label
 from sweep.model.identity import format_1
 from sweep.model.identity.code import Code
 from sweep.model.identity.describe import users_features
 from sweep.model.identity.metadata import Metadata, Recipe, as_json
+
+
+def with_defaults(stored: Metadata, kind: type[Model]) -> Metadata:
+    """A store from before a setting existed holds the numbers of its default."""
+    if not stored.fields and stored.model not in MODELS:  # format 1 kept no field of a user's
+        return stored
+    per_features = (key for recipe in stored.recipes.values() for key in recipe.settings)
+    known = {*stored.fields, *stored.settings, *stored.store_axes, *per_features, "seeds"}
+    defaults = {
+        key: as_json(field.get_default(call_default_factory=True))
+        for key, field in kind.model_fields.items()
+        if key not in known and not (field.exclude or field.is_required())
+    }
+    return stored.changed(settings=stored.settings | defaults)
 
 
 def aligned(experiment: Experiment, wanted: Metadata, stored: Metadata) -> Experiment:

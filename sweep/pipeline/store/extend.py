@@ -42,7 +42,7 @@ class Extension:
     def of(cls, old: Store | None, experiment: Experiment, wanted: Metadata) -> Self:
         if old is None:
             return cls(None, experiment, wanted.on_axes_of(experiment), True)
-        stored = old.metadata
+        stored = old.metadata = compare.with_defaults(old.metadata, type(experiment.model))
         _refuse(old, list(compare.setting_changes(stored, wanted)))
         experiment = compare.aligned(experiment, wanted, stored)
         _refuse(old, list(_variable_changes(old, experiment)))
