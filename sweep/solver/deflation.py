@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import blas
 
-from sweep.cells import Array
+from sweep.cells import EPS, Array
 from sweep.solver.products import dot, symmetric_times, triangle_times
 from sweep.solver.sample import Sample
 from sweep.solver.tails import Moments
@@ -37,7 +37,9 @@ class Deflated:
         self.labels[i] += scale[:, None] * tail.labels - symmetric_times(tail.gram, beta, unit)
         self.cross[i] += cross - second
         self.power[i] += power + dot(beta, second - 2 * cross)
-        self.size[i] += power + dot((unit * beta) ** 2, tail.second.diagonal())
+        # The tail's noise may exceed the rounding of its entries, as if they were larger.
+        entries = np.maximum(tail.second.diagonal(), tail.noise[1] / (16 * EPS))
+        self.size[i] += power + dot((unit * beta) ** 2, entries)
 
 
 def deflate(sample: Sample, c: Array, eigenvalues: Array, ridge: Array) -> Deflated:

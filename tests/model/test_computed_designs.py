@@ -74,6 +74,12 @@ def test_a_function_is_unresolved_only_where_its_rounding_decides(p, dtype):
         assert (status.sel(ridge=1e-3) == OK).all()
 
 
+def test_a_tiny_ridge_keeps_the_bias_where_rounding_decides_only_the_variance():
+    keys = {"n": 6, "p": 20, "a": 1, "r": 1, "ridge": 1e-15, "seeds": 1}
+    cell = sweep.run(features=few_directions(np.float64), **keys)
+    assert (cell.bias_status.item(), cell.variance_status.item()) == (OK, UNRESOLVED)
+
+
 def uniform(rng, n, p):
     return rng.uniform(-np.sqrt(3), np.sqrt(3), (n, p))
 

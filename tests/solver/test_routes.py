@@ -91,3 +91,29 @@ def test_error_estimates_cover_the_true_errors_as_two_rows_merge(gap, p):
 
 def test_precision_doubles_within_the_budget():
     assert list(ball.precisions(100, 10, budget=5120)) == [128, 256, 512]
+
+
+@pytest.mark.parametrize("p", [2, 3, 4])
+def test_true_sines_in_balls_recover_the_target_only_up_to_p_equal_n(p):
+    points, spectrum, target = np.array([0.1, 0.5, 0.8]), 0.5 ** np.arange(p), np.ones(p)
+    with ball.precision(256):
+        design = ball.sines(points, np.arange(p))
+        found = certified(finite_rank(design, *map(ball.balls, (spectrum, [target]))), -np.inf)
+    bias, variance = oracle.exact(lambda: (oracle.sines(points, p), spectrum, target, 0))
+    assert np.exp(found.logs) == approx([float(bias) if p > 3 else 0, float(variance)], 1e-12)
+
+
+@pytest.mark.parametrize("row", [0, 1], ids=["gram", "second"])
+@pytest.mark.parametrize("exponent", [2.0, 9.0])
+def test_the_graded_estimate_covers_the_noise_that_a_tail_declares(row, exponent):
+    design, spectra, targets = arrays(8, 20, [exponent])
+    sample, problems = posed(design, spectra, targets)
+    (tail,), weakest = tails(sample, problems, None), slice(1)
+    signs = np.random.default_rng(0).choice([-1, 1], (8, 8))
+    (tail.gram, tail.second)[row][...] += 1e-8 * np.tril(signs)
+    tail.noise[row] += 1e-8
+    with np.errstate(all="ignore"):
+        found = graded(sample, [tail], problems, ALL, weakest)[0, 0]
+    wrong = np.abs(found.logs - in_balls(design, spectra[0], targets)[0])
+    assert (wrong < 3 * found.errors).all()
+    assert found.errors[-1] < 1e3 * wrong[-1]

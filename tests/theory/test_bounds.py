@@ -95,3 +95,13 @@ def test_assumption_gf_has_constants_one_for_rademacher_and_at_most_two_for_sine
     )
     assert np.append(flat.alpha, flat.beta) == approx(1, 1e-12)
     assert 0 < sine.alpha.min() <= sine.alpha.max() < 1 < sine.beta.min() <= sine.beta.max() <= 2
+
+
+def test_a_bound_that_overflows_is_infinite_and_a_negative_ridge_is_refused():
+    assert np.isinf(sweep.bounds(DESIGN, SPECTRUM, TARGET * 1e200, 0.01).bias).all()
+    with pytest.raises(sweep.InputError, match="ridge must not be negative"):
+        sweep.bounds(DESIGN, SPECTRUM, TARGET, -1)
+
+
+def test_the_last_split_leaves_one_mode():
+    assert sweep.bounds(DESIGN[:, :5], SPECTRUM[:5], TARGET[:5], 1, k=4).r_k == [1]

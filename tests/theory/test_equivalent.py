@@ -5,7 +5,9 @@ from helpers import reference
 from oracle import approx
 
 import sweep
+from sweep.cells import log
 from sweep.theory.decay import DECAYS
+from sweep.theory.equivalent import under_parameterised
 from sweep.theory.laws import law_curves
 
 K = np.arange(1.0, 2001)
@@ -138,3 +140,15 @@ def test_limiting_slopes_are_table_1_under_polynomial_decay(small):
     # At s = 2 a logarithm is left, which is 0.02 at the largest n.
     assert abs(fits.bias_limit - fits.bias_theory).max() < 0.03
     assert abs(fits.variance_limit - fits.variance_theory).max() < 0.03
+
+
+def test_the_under_parameterised_limit_follows_its_formula():
+    spectrum, power, ridges = np.array([1, 0.5]), np.array([[3, 2]]), np.array([0, 0.5])
+    logs = under_parameterised(np.log(spectrum), np.ones(2), np.log(power), log(ridges), 10)
+    assert np.exp(logs[0][:, 0]) == approx([0, 3 / 9 + 2 / 4], 1e-12)
+    assert np.exp(logs[1]) == approx([0.2, (4 / 9 + 1 / 4) / 10], 1e-12)
+
+
+def test_several_spectra_need_no_multiplicities():
+    found = sweep.predict([[1, 0.5, 0.2], [1, 1, 0]], np.ones(3), 0, 5)
+    assert found.variance == approx([3 / 2, 2 / 3], 1e-12)

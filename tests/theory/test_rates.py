@@ -2,8 +2,10 @@ import dataclasses
 
 import numpy as np
 import pytest
+from oracle import approx
 
 import sweep
+from sweep.theory.rates import best_b, prior_bias
 
 
 @pytest.mark.parametrize(
@@ -23,3 +25,13 @@ def test_table_1(cell, expected):
     assert dataclasses.astuple(sweep.rates(*cell)) == pytest.approx(
         expected, rel=1e-12, abs=0, nan_ok=True
     )
+
+
+@pytest.mark.parametrize(("a", "r"), [(1, 1), (0.5, 0.25), (3, 9)])
+def test_the_best_ridge_balances_bias_and_variance(a, r):
+    rates = sweep.rates("polynomial", "gaussian", a, best_b(a, r), r)
+    assert rates.bias == approx(rates.variance, 1e-12)
+
+
+def test_the_prior_bound_is_capped_and_never_grows():
+    assert prior_bias(0.5, np.array([0.25, 1, 3])).tolist() == [0, -1, -1.5]

@@ -62,11 +62,11 @@ def spectrum(
     Examples
     --------
     >>> import sweep
-    >>> found = sweep.spectrum("ntk", "sphere", 3, 3)
+    >>> found = sweep.spectrum("ntk", "sphere", dimension=3, max_degree=2)
     >>> found.eigenvalues.round(4).tolist()
-    [0.5, 0.3333, 0.0625, 0.0]
+    [0.5, 0.3333, 0.0781]
     >>> found.multiplicities.tolist()
-    [1.0, 3.0, 5.0, 7.0]
+    [1.0, 3.0, 5.0]
     """
     try:
         domain = choose(domain, DOMAINS)
