@@ -1,5 +1,6 @@
 """A design that is computed is not exact, and its rounding must not decide an `ok` value."""
 
+from dataclasses import astuple
 from itertools import product
 
 import numpy as np
@@ -34,7 +35,7 @@ def test_singular_relu_designs_get_their_minimum_norm_limit(p, n, seed, bias, va
 def test_relu_cells_have_six_digits(p, n):
     ridges, seeds = [0, 1e-30, 1e-16, 1e-3], range(5)
     ds = relu_run(p=p, n=n, ridge=ridges, seeds=list(seeds)).squeeze()
-    weights, spectrum, whitening = _network(2, p)
+    weights, spectrum, whitening = astuple(_network(2, p))
     for seed, ridge in product(seeds, ridges):
         x = stream(seed, "relu", n).standard_normal((n, 2))
         with ctx.workprec(1024):
@@ -44,7 +45,7 @@ def test_relu_cells_have_six_digits(p, n):
 
 
 def test_the_worst_whitening_that_is_accepted_keeps_six_digits():
-    weights, spectrum, whitening = _network(2, 50)
+    weights, spectrum, whitening = astuple(_network(2, 50))
     assert spectrum[-1] < 5e-10 * spectrum[0]
     with ctx.workprec(128):
         w, t, pi = balls(weights), balls(whitening), np.array(arb.pi())
