@@ -1,7 +1,7 @@
-"""The three ways in which people compute these numbers, as yardsticks of speed. All fail on steep spectra.
+"""The usual ways to compute these numbers, as yardsticks of speed. All fail on steep spectra.
 
-Each takes whitened features z (n, p), eigenvalues (p,), targets (R, p) and ridges (B,), and returns the bias (B, R)
-and the variance per unit noise (B,).
+Each takes whitened features z (n, p), eigenvalues (p,), targets (R, p) and ridges (B,), and
+returns the bias (B, R) and the variance per unit noise (B,).
 """
 
 import numpy as np

@@ -1,26 +1,26 @@
-"""The command line from start to end, the gain from a second worker, and how good `sweep plan` is."""
+"""The command line from start to end, the gain from a second worker, and how good plans are."""
 
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from measure import command, overrides, row
+from measure import command, equal_seeds, row
 
 
 def commands(folder):
-    out = folder / "phase-diagram"
+    out, wider = folder / "equal", equal_seeds(seeds=33, a="[{from=0.125, to=2, count=16}, 0.7]")
+    bundled = ["run", "phase-diagram", "--out", folder / "phase-diagram"]
     row("command", "seconds", "largest process, MB")
     for name, arguments in {
-        "run phase-diagram": ["run", "phase-diagram", "--out", out],
-        "the same again, --no-plots": ["run", "phase-diagram", "--out", out, "--no-plots"],
+        "run phase-diagram with 32 equal seeds": ["run", *equal_seeds(), "--out", out],
+        "the same again, --no-plots": ["run", *equal_seeds(), "--out", out, "--no-plots"],
         "status": ["status", out],
         "fit": ["fit", out],
         "plot": ["plot", out],
-        "one more a and one more seed, --no-plots": [
-            *["run", "phase-diagram", "--out", out, "--no-plots"],
-            *overrides(seeds=33, a="[{from=0.125, to=2, count=16}, 0.7]"),
-        ],
+        "one more a and one more seed, --no-plots": ["run", *wider, "--out", out, "--no-plots"],
+        "run phase-diagram": bundled,
+        "that again, --no-plots": [*bundled, "--no-plots"],
         "run quickstart": ["run", "quickstart", "--out", folder / "quickstart"],
         "--help": ["--help"],
     }.items():
@@ -30,12 +30,10 @@ def commands(folder):
 
 def workers(folder):
     row("sweep", "1 worker, s", "2 workers, s", "gain")
-    keys = overrides(features="gaussian", n=256, a="{from=0.125, to=2, count=32}", seeds=220)
+    keys = equal_seeds(features="gaussian", n=256, a="{from=0.125, to=2, count=32}", seeds=220)
     one, two = (
-        command(
-            "run", "phase-diagram", *keys, "--no-plots", "--workers", k, "--out", folder / str(k)
-        )[0]
-        for k in (1, 2)
+        command("run", *keys, "--no-plots", "--workers", count, "--out", folder / str(count))[0]
+        for count in (1, 2)
     )
     row("n = 256, 32 values of a, 220 seeds", one, two, one / two)
 
@@ -43,18 +41,10 @@ def workers(folder):
 def plans(folder):
     row("n", "planned time", "seconds", "planned memory", "MB")
     for n, seeds in (128, 64), (2000, 1):
-        arguments = [
-            "phase-diagram",
-            *overrides(n=n, seeds=seeds, a="[0.5, 1, 1.5, 2]"),
-            "--out",
-            folder / f"n{n}",
-        ]
-        text = subprocess.check_output(
-            [sys.executable, "-m", "sweep", "plan", *arguments], text=True
-        )
-        planned = {
-            line.split()[0]: " ".join(line.split()[1:3]).rstrip(",") for line in text.splitlines()
-        }
+        arguments = [*equal_seeds(n=n, seeds=seeds, a=[0.5, 1, 1.5, 2]), "--out", folder / f"n{n}"]
+        plan = [sys.executable, "-m", "sweep", "plan", *arguments]
+        lines = [line.split() for line in subprocess.check_output(plan, text=True).splitlines()]
+        planned = {words[0]: " ".join(words[1:3]).rstrip(",") for words in lines}
         elapsed, _, memory = command("run", *arguments)
         row(n, planned["time"], elapsed, planned["memory"], memory)
 

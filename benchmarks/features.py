@@ -1,10 +1,10 @@
-"""Every other feature from Python, small and large, on one core; beside scikit-learn where it does the same job."""
+"""Every other feature from Python, small and large, on one core; beside scikit-learn if it can."""
 
 import io
 
 import numpy as np
 import pandas as pd
-from measure import row, seconds
+from measure import EQUAL_SEEDS, row, seconds
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 from threadpoolctl import threadpool_limits
@@ -87,7 +87,8 @@ WORK = {
 }
 
 if __name__ == "__main__":
-    small, large = sweep.run("quickstart"), sweep.run("phase-diagram", n=[8, 11, 16, 23, 32])
+    small = sweep.run("quickstart", seeds=8)
+    large = sweep.run("phase-diagram", **EQUAL_SEEDS, n=[8, 11, 16, 23, 32])
     WORK["fit, by cells"] = (
         lambda size: sweep.fit(small if size == small.bias.size else large),
         small.bias.size,

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import psutil
 
+# With these keys, `phase-diagram` has 1.2 million cells.
+EQUAL_SEEDS = {"half_width": "inf", "seeds": 32}
+
 
 def seconds(function):
     start = time.perf_counter()
@@ -19,7 +22,7 @@ def seconds(function):
 
 
 def side_by_side(functions, rounds):
-    """The median time of each, taking turns so that all see the same machine and the same warm allocator."""
+    """The median time of each. They take turns, to see the same machine and warm allocator."""
     times = [[seconds(function) for function in functions] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times)]
 
@@ -29,7 +32,7 @@ def command(*arguments):
     start, peaks = time.perf_counter(), [0.0, 0.0]
 
     def watch(process):
-        """Reads the kernel's high-water marks, seldom, so as not to take a core from what is timed."""
+        """Reads the kernel's high-water marks, seldom, to leave the cores to what is timed."""
         while process.returncode is None:
             with suppress(psutil.Error, OSError, TypeError):  # a process has just ended
                 marks = [
@@ -52,21 +55,17 @@ def command(*arguments):
     return elapsed, *peaks
 
 
-def overrides(**keys):
-    return [word for key, value in keys.items() for word in ("--set", f"{key}={value}")]
+def equal_seeds(**keys):
+    """The arguments for `phase-diagram` with equal seeds, and these keys."""
+    settings = [f"{key}={value}" for key, value in (EQUAL_SEEDS | keys).items()]
+    return ["phase-diagram", *(word for setting in settings for word in ("--set", setting))]
+
+
+def _cell(value):
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:,.3g}" if value < 1000 else f"{value:,.0f}"
 
 
 def row(*cells):
-    print(
-        "| "
-        + " | ".join(
-            f"{cell:,.3g}"
-            if isinstance(cell, float) and cell < 1000
-            else f"{cell:,.0f}"
-            if isinstance(cell, float)
-            else str(cell)
-            for cell in cells
-        )
-        + " |",
-        flush=True,
-    )
+    print(f"| {' | '.join(map(_cell, cells))} |", flush=True)

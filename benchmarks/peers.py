@@ -2,7 +2,7 @@
 
 import baselines
 import numpy as np
-from measure import row, seconds, side_by_side
+from measure import EQUAL_SEEDS, row, seconds, side_by_side
 from threadpoolctl import threadpool_limits
 
 import sweep
@@ -97,7 +97,7 @@ def single_calls():
 def phase_diagram():
     """The whole grid for sweep. A peer's time depends on n alone: three cells stand for each n."""
     result = []
-    elapsed = seconds(lambda: result.append(sweep.run("phase-diagram", workers=1)))
+    elapsed = seconds(lambda: result.append(sweep.run("phase-diagram", **EQUAL_SEEDS, workers=1)))
     ours = result[0].bias.size / elapsed
     row("method on the phase-diagram grid", "cells a second", "sweep is faster by")
     row("sweep.run", ours, "")

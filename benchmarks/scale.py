@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measure import command, overrides, row
+from measure import command, equal_seeds, row
 
 import sweep
 from sweep.cells import Cells
@@ -20,23 +20,10 @@ def cells(folder):
     grid |= {"b": "{from=0.5, to=3, count=20}", "r": "{from=0.1, to=3, count=200}"}
     for power, seeds in (7, 20), (8, 200):
         out = folder / str(power)
+        options = "--out", out, "--no-plots"
         for stage, arguments in {
-            "run": [
-                "run",
-                "phase-diagram",
-                "--out",
-                out,
-                "--no-plots",
-                *overrides(**grid, seeds=seeds),
-            ],
-            "extend": [
-                "run",
-                "phase-diagram",
-                "--out",
-                out,
-                "--no-plots",
-                *overrides(**grid, seeds=seeds + 1),
-            ],
+            "run": ["run", *equal_seeds(**grid, seeds=seeds), *options],
+            "extend": ["run", *equal_seeds(**grid, seeds=seeds + 1), *options],
             "fit": ["fit", out],
             "plot": ["plot", out],
         }.items():
@@ -44,10 +31,8 @@ def cells(folder):
 
 
 def large(folder):
-    keys = overrides(features="gaussian", n=8000, a=1, b=[0.5, 1, 2], seeds=1)
-    elapsed, _, memory = command(
-        "run", "phase-diagram", *keys, "--no-plots", "--out", folder / "large"
-    )
+    keys = equal_seeds(features="gaussian", n=8000, a=1, b=[0.5, 1, 2], seeds=1)
+    elapsed, _, memory = command("run", *keys, "--no-plots", "--out", folder / "large")
     row("one sample at n = 8,000: seconds and MB", elapsed, memory)
 
 
@@ -63,7 +48,7 @@ class Instant(Spectral):
 
 
 def writer(folder):
-    """Between two sweeps, so that start-up cancels. The client's process also holds the scheduler."""
+    """Between two sweeps, so that start-up cancels. The client also holds the scheduler."""
     spent = []
     for seeds in 100, 2100:
         start = time.process_time()
@@ -73,6 +58,7 @@ def writer(folder):
             features="gaussian",
             n=[8, 16],
             seeds=seeds,
+            half_width=np.inf,
             workers=2,
             plots=False,
             out=folder / str(seeds),

@@ -26,4 +26,4 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def small():
     """A finished sweep for tests that only read."""
-    return sweep.run("quickstart", workers=1)
+    return sweep.run("quickstart", n=[16, 32, 64, 128], seeds=8, workers=1)

@@ -21,6 +21,9 @@ from sweep.tiling import piece_shape
 
 # Exact values do not compress. This level is nearly a copy, yet shrinks runs of NaN or of a status.
 _CODEC = ZstdCodec(level=-5, checksum=True)
+# A chunk is rewritten for each few seeds, so it must stay small.
+_CHUNK_CELLS, _MOST_SEEDS = 2**16, 256
+_SPARE_CELLS, _LEAST_CHOICES = 2**13, 4  # for the random part of its size
 _FLAGS = {
     "flag_values": [status.value for status in Status],
     "flag_meanings": " ".join(status.name.lower() for status in Status),
@@ -64,8 +67,8 @@ def _chunk_shape(metadata: Metadata, dims: Sequence[str], earlier: list[int]) ->
     own = [dim for dim in dims if dim not in metadata.sample_axes]
     piece = dict(zip(own, piece_shape([size[dim] for dim in own], size["n"] * size["seed"])))
     cells = math.prod(piece.values())
-    seeds = min(size["seed"], 256, max(1, 2**16 // cells))
-    seeds += random.SystemRandom().randrange(max(4, 2**13 // cells))
+    seeds = min(size["seed"], _MOST_SEEDS, max(1, _CHUNK_CELLS // cells))
+    seeds += random.SystemRandom().randrange(max(_LEAST_CHOICES, _SPARE_CELLS // cells))
     while seeds * cells in earlier:
         seeds += 1
     return [(piece | {"seed": seeds}).get(dim, 1) for dim in dims]
