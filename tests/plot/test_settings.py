@@ -2,13 +2,11 @@
 
 import numpy as np
 import pytest
-import xarray as xr
 from numpy.testing import assert_allclose
 from plot.drawn import error_bars, heights, legend_texts, measured, meshes, one_line, tick_labels
 
 import sweep
 from sweep.analysis.options import FitOptions
-from sweep.model import from_dataset
 from sweep.pipeline.report.figures import figure_of, figures_for
 from sweep.plot import exponents, learning_curves, phase_diagram
 
@@ -60,13 +58,14 @@ def test_a_listed_setting_serves_as_any_axis_of_a_figure(keys, name, values, tex
     assert len(measured(figure_of(ds, default, FitOptions())[0].axes[0])) == len(values)
 
 
-def test_seeds_that_were_never_asked_for_are_not_missing(cell, monkeypatch):
-    asked = (xr.DataArray([8, 6, 4], dims="n") > cell.seed.variable).variable
-    monkeypatch.setattr(from_dataset, "asked", lambda ds: xr.DataArray(asked))
-    ds = cell.assign(bias=cell.bias.where(asked), bias_status=cell.bias_status.where(asked, 0))
-    (ax,) = learning_curves(ds).axes
-    assert_allclose(heights(measured(ax)[0]), ds.bias.mean("seed"))
+def test_seeds_that_were_never_asked_for_are_not_missing():
+    ds = sweep.run(**SPECTRAL | {"seeds": 8}, half_width=0.2, max_seeds=200, workers=1)
+    cell = ds.sel(features="gaussian", a=1, b=1, r=1).copy(deep=True)
+    counts = cell.bias.count("seed").values
+    assert len(set(counts)) > 1
+    (ax,) = learning_curves(cell).axes
+    assert_allclose(heights(measured(ax)[0]), cell.bias.mean("seed"))
     assert "missing" not in " ".join(legend_texts(ax))
 
-    ds.bias_status[{"n": 0, "seed": 0}] = sweep.Status.PENDING
-    assert "1 of 18 cells missing" in legend_texts(learning_curves(ds).axes[0])
+    cell.bias_status[{"n": 0, "seed": 0}] = sweep.Status.PENDING
+    assert f"1 of {counts.sum()} cells missing" in legend_texts(learning_curves(cell).axes[0])
