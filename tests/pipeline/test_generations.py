@@ -89,7 +89,7 @@ def test_a_lazy_dataset_raises_rather_than_read_a_later_generation(wider, name):
     lazy = xr.open_zarr("mine/risk.zarr")
     sweep.run(**THREE_SIZES | wider, **QUIET)
     with pytest.raises(ValueError, match="reshape"):
-        lazy[name].load()
+        lazy[name].variable.load()
 
 
 def test_open_gives_all_that_a_folder_holds_and_stays_as_it_is():
