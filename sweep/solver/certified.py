@@ -1,13 +1,18 @@
-"""The last route: bias and variance straight from their definitions, in ball arithmetic."""
+"""The last route: bias and variance straight from their definitions, in ball arithmetic.
+
+Questions of rank, which no precision settles, are answered in rational arithmetic.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from flint import arb, arb_mat
+from flint import arb, arb_mat, fmpq, fmpq_mat, nmod_mat
 
 from sweep.cells import Array
-from sweep.solver import ball, rank
+from sweep.solver import ball
 from sweep.solver.estimate import Estimate
+
+_PRIME = 2**61 - 1
 
 
 @dataclass(frozen=True)
@@ -51,15 +56,15 @@ def _structure(design: Array, eigenvalues: Array, targets: Array) -> tuple[list[
     inverts its Gram, and the cell stays unresolved.
     """
     n, p = design.shape
-    if not rank.is_exact(design):
+    if not _is_exact(design):
         return list(range(min(n, p))), np.full(len(targets), p <= n)
-    z = rank.rationals(design)
-    basis = rank.independent_columns(z)
-    if len(basis) == p or not rank.is_exact(np.append(eigenvalues, targets)):
+    z = _rationals(design)
+    basis = _independent_columns(z)
+    if len(basis) == p or not _is_exact(np.append(eigenvalues, targets)):
         return basis, np.full(len(targets), len(basis) == p)
-    spectrum = rank.rationals(eigenvalues)
+    spectrum = _rationals(eigenvalues)
     return basis, np.array(
-        [rank.is_recovered(z, len(basis), spectrum, theta) for theta in rank.rationals(targets)]
+        [_is_recovered(z, len(basis), spectrum, theta) for theta in _rationals(targets)]
     )
 
 
@@ -77,3 +82,50 @@ def certified(problem: BallProblem, log_shift: float) -> Estimate:
     if log_shift == -np.inf and variance.is_finite():
         bias[problem.recovered] = arb(0)
     return Estimate(*np.array([ball.log_and_error(value) for value in (*bias, variance)]).T)
+
+
+def _is_exact(balls: Array) -> bool:
+    return all(x.is_exact() for x in balls.flat)
+
+
+def _rational(x: arb) -> fmpq:
+    mantissa, exponent = x.man_exp()
+    return fmpq(2) ** exponent * mantissa
+
+
+def _rationals(balls: Array) -> Array:
+    """Exact balls as fractions."""
+    return ball.each(_rational, balls)
+
+
+def _independent_columns(matrix: Array) -> list[int]:
+    """Indices of a basis of the column space of a matrix of rationals."""
+    n, p = matrix.shape
+    exact = fmpq_mat(n, p, matrix.ravel().tolist())
+    # Full rank modulo a prime proves full rank, and is far cheaper to find.
+    echelon: nmod_mat | fmpq_mat
+    echelon, rank = nmod_mat(exact.numer_denom()[0], _PRIME).rref()
+    if rank < min(n, p):
+        echelon, rank = exact.rref()
+    return [next(k for k in range(i, p) if echelon[i, k] != 0) for i in range(rank)]
+
+
+def _is_recovered(design: Array, rank: int, eigenvalues: Array, target: Array) -> bool:
+    """Whether interpolation leaves no bias, which is when Σ^(−½)θ lies in the row space of Z.
+
+    All arrays hold rationals. Square roots whose ratio is irrational are independent over the
+    rationals, so each class of them must lie in the row space by itself.
+    """
+    parts: dict[fmpq, Array] = {}
+    for k in np.flatnonzero(target != 0):
+        alike = (unit for unit in parts if _is_square(unit / eigenvalues[k]))
+        unit = next(alike, eigenvalues[k])
+        part = parts.setdefault(unit, np.zeros(len(target), dtype=object))
+        part[k] = target[k] * (unit / eigenvalues[k]).sqrt()
+        if len(parts) > rank:
+            return False
+    return len(_independent_columns(np.vstack([design, *parts.values()]))) == rank
+
+
+def _is_square(ratio: fmpq) -> bool:
+    return ratio.p.is_square() and ratio.q.is_square()
