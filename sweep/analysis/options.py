@@ -130,20 +130,17 @@ class FitOptions(BaseModel):
     def check(
         self,
         curves: Mapping[str, Sequence[str]],
-        coordinates: Mapping[str, Sequence[str]] | Collection[str],
+        coordinates: Mapping[str, Sequence[str]],
         n: Iterable[int],
     ) -> None:
         """Refuse now what would only fail after the sweep.
 
         `curves` has the dimensions of each curve, and `coordinates` those of each axis and derived
-        coordinate. Given only their names, it cannot see that the variance has no `s`.
+        coordinate.
         """
         low, high = self.window or (0, math.inf)
         if not any(low <= size <= high for size in n):
             raise InputError(f"window: no n lies between {low:g} and {high:g}")
-        if not isinstance(coordinates, Mapping):
-            axes = {dim for dims in curves.values() for dim in dims}
-            coordinates = {name: [name] if name in axes else [] for name in coordinates}
         if self.noise is not None:
             if not {"bias", "variance"} <= set(curves):
                 raise InputError("noise: this model has no bias and variance to add it to")

@@ -3,6 +3,7 @@ import pytest
 import xarray as xr
 
 import sweep
+from sweep.analysis import dataset
 from sweep.analysis.allocation import forecast_counts, next_round
 from sweep.analysis.options import FitOptions
 
@@ -69,8 +70,8 @@ def test_each_family_gets_its_own_counts_in_any_order_of_axes():
 
 
 def test_cells_beyond_the_counts_change_nothing():
-    ds = planted([3])
-    counts = start(ds).copy(data=[[40, 20, 8, 8, 10]])
+    ds = planted([[3], [3]])
+    counts = start(ds).copy(data=[[40, 20, 8, 8, 10], [8, 30, 9, 12, 8]])
     spoilt = ds.where(ds.seed < counts, 1e6)
     rounds = [next_round(one, counts, COST, 0.01, 1000, PLAIN) for one in (ds, spoilt)]
     xr.testing.assert_equal(rounds[0].counts, rounds[1].counts)
@@ -97,9 +98,22 @@ def test_a_hard_curve_has_a_say_only_if_it_can_be_met_cheaply():
 def test_a_mean_that_one_seed_carries_has_no_say_beside_others():
     ds = planted([2, 2, 2])
     ds.bias[0, 0, :, 0] *= 1e4
-    done, _ = finish(ds, 0.025)
-    assert (done.reached, done.curves) == (2, 3)
-    assert done.widest <= 0.025 and done.counts.max() < 500
+    done, _ = finish(ds, 0.025, max_seeds=400)
+    assert (done.reached, done.curves) == (2, 3) and done.widest <= 0.025
+    assert done.counts.sel(n=1024) < 20
+    first = next_round(ds.isel(curve=[0, 1]), start(ds), COST, 0.2, 16, PLAIN)
+    assert (first.counts == 8).all()
+    assert finish(ds.isel(curve=[0]), 0.005, max_seeds=16)[0].counts.max() == 16
+
+
+def test_tiles_change_nothing_and_a_curve_is_counted_once(monkeypatch):
+    ds = planted([2, 3, 4])
+    ds["variance"] = planted([1], seed=1).bias.squeeze("curve")
+    ds = ds.assign_coords(curve=range(3))
+    whole = next_round(ds, start(ds), COST, 0.02, 1000, PLAIN)
+    monkeypatch.setattr(dataset, "piece_shape", lambda sizes, _: [1, 2])
+    pieces = next_round(ds, start(ds), COST, 0.02, 1000, PLAIN)
+    assert pieces.curves == whole.curves == 4 and pieces.counts.equals(whole.counts)
 
 
 def test_the_window_and_the_statistic_are_those_of_the_fit():

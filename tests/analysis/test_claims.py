@@ -64,6 +64,7 @@ def test_conditions(text, value):
         ({"exponent": lambda a: -a}, "not a function"),
         ({"exponent": np.nan}, "not nan"),
         ({"exponent": "-n"}, "cannot depend on 'n'; it can on"),
+        ({"exponent": "-s", "variable": "variance"}, "cannot depend on 's'"),
         ({"exponent": "-r", "variable": "variance"}, "cannot depend on 'r'"),
         ({"where": "a + 1"}, "needs a condition"),
         ({"where": 1}, "condition in quotes"),
@@ -81,17 +82,16 @@ def test_a_bad_claim_gets_one_message_at_load_and_in_a_fit(small, keys, words):
 
 
 def test_options_are_checked_against_a_models_curves():
-    curves = {"bias": ("n", "r", "seed"), "variance": ("n", "seed")}
-    FitOptions(noise=1, claims={"risk": "noise * r"}, window=(4, 4)).check(curves, ["r"], [4])
+    curves = {"bias": ("n", "r", "seed"), "variance": ("n", "seed"), "other": ("n", "seed")}
+    axes = {"r": ["r"]}
+    FitOptions(noise=1, claims={"risk": "noise * r"}, window=(4, 4)).check(curves, axes, [4])
     for keys, known, words in [
         ({"window": (5, 6)}, curves, "no n lies between 5 and 6"),
         ({"noise": 1}, {"bias": curves["bias"]}, "no bias and variance"),
         ({"claims": {"variance": "r"}}, curves, "cannot depend on 'r'"),
     ]:
         with pytest.raises(sweep.InputError, match=words):
-            FitOptions(**keys).check(known, ["r"], [4, 8])
-    with pytest.raises(sweep.InputError, match="cannot depend on 's'"):
-        FitOptions(claims={"variance": "s"}).check(curves, {"s": ["r"]}, [4])
+            FitOptions(**keys).check(known, axes, [4, 8])
 
 
 def test_the_options_load_no_heavy_library():
@@ -112,7 +112,9 @@ def test_claims_cover_their_own_curves_and_reach_the_risk(small):
     assert (mine.risk_label == "mine").all() and (mine.risk_claim == "Theta").all()
     assert (bound.risk_theory == 3).all() and (bound.risk_claim == "O").all()
     assert (bound.bias_label == "claim").all() and (fits.variance_label == "Table 1").all()
-    assert (sweep.fit(small, noise=1, claims={"risk": -7}).risk_theory == -7).all()
+    assert (sweep.fit(small, noise=1, claims={"risk": "-r"}).risk_theory == -small.r).all()
+    with pytest.raises(sweep.InputError, match="must be tables under headings"):
+        sweep.fit(small, claims=[-2])
 
 
 def test_a_claim_may_be_an_array_over_the_axes(small):
@@ -140,6 +142,7 @@ def test_the_table_holds_the_fits_and_counts_each_curve_once(small, tmp_path, mo
     monkeypatch.setattr(dataset, "piece_shape", lambda sizes, _: [1, 2, 2, 4])
     counts = write_table(ds, FitOptions(**keys), tmp_path / "table.csv")
     table = pd.read_csv(tmp_path / "table.csv").set_index(list(fits.risk_verdict.dims)).to_xarray()
+    assert "independent" not in table and "bias_curve" not in table
     assert (table.bias_label == f"'{label}").all()
     assert (table.risk_reason == fits.risk_reason).all() and (table.s == fits.s).all()
     np.testing.assert_allclose(table.risk_exponent, fits.risk_exponent, rtol=1e-5)

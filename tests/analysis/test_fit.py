@@ -231,6 +231,13 @@ def test_bad_options_are_named(small, keys, words):
         sweep.fit(small, **keys)
 
 
+def test_a_difference_of_exponents_keeps_the_other_axes(small, monkeypatch):
+    monkeypatch.setattr(dataset, "piece_shape", lambda sizes, _: [1, 4, 4])
+    fits = sweep.fit(small).bias_exponent
+    found = exponent_difference(small, "bias", "b", 2)
+    xr.testing.assert_allclose(found.difference, fits - fits.isel(b=2, drop=True))
+
+
 def test_a_difference_of_exponents_has_the_interval_of_the_pair():
     shared = np.random.default_rng(1).lognormal(0, 0.5, (7, 16))
     ds = planted(shared * lognormal(0.02, 500, 7, 16))

@@ -3,6 +3,7 @@ import pytest
 import xarray as xr
 
 import sweep
+from sweep.analysis.dataset import curves_of
 from sweep.analysis.noise import with_risk
 
 KEYS = {"features": "gaussian", "n": [16, 32, 64], "a": 1, "r": 1, "seeds": 4, "workers": 1}
@@ -36,6 +37,8 @@ def test_a_list_of_noises_gives_the_fits_of_each():
     assert "noise" not in fits.bias_exponent.dims
     for noise in 0, 1e-6:
         xr.testing.assert_allclose(fits.sel(noise=noise, drop=True), sweep.fit(ds, noise=noise))
+    kinds = [curves_of(with_risk(ds, noise))["risk"] for noise in (0, 1e-6)]
+    assert kinds == [True, False]
     quiet, noisy = fits.sel(noise=0), fits.sel(noise=1e-6).squeeze()
     for part in "exponent", "high", "theory", "limit", "verdict":
         np.testing.assert_array_equal(quiet[f"risk_{part}"], quiet[f"bias_{part}"])
@@ -47,6 +50,7 @@ def test_a_list_of_noises_gives_the_fits_of_each():
 
 def test_a_dataset_that_has_its_risk_is_fitted_at_that_noise(ridges):
     ds = ridges.isel(b=[0, 9])
+    assert not curves_of(with_risk(ds, 0))["risk"]
     xr.testing.assert_equal(sweep.fit(with_risk(ds, [0.1, 1])), sweep.fit(ds, noise=[0.1, 1]))
     xr.testing.assert_equal(sweep.fit(with_risk(ds, [0.1, 1]), noise=2), sweep.fit(ds, noise=2))
 

@@ -8,6 +8,9 @@ import xarray as xr
 from helpers import ROOT
 
 import sweep
+from sweep.analysis.slopes import fit_slopes
+from sweep.analysis.statistic import summarise
+from sweep.analysis.verdicts import settling_size
 from sweep.model import from_dataset
 from sweep.model.claims import Theory
 
@@ -55,6 +58,7 @@ BOUND = {"tight": False}
         (-1.2, 0.01, BOUND, "within_bound", "whole interval"),
         (-1.08, 0.1, BOUND, "undetermined", "about 3 times"),
         (-0.8, 0.01, BOUND, "contradicts", "drift"),
+        (-1.2, 0.02, {}, "contradicts", "drift"),
         (-1.0, 0.01, {"claim": np.nan}, "undetermined", "Nothing is claimed"),
         # The equivalent explains it.
         (-1.2, 0.04, independent(-1.1, -1.04), "matches", "limit is the claim"),
@@ -67,6 +71,7 @@ BOUND = {"tight": False}
         (-0.7, 0.04, independent(-0.7, -1.5) | BOUND, "pre_asymptotic", "far larger n"),
         (-1.15, 0.04, generic(-1.2, -1.2), "undetermined", "larger n"),
         (-1.2, 0.04, generic(-1.2, -1.2), "contradicts", "limit is not the claim"),
+        (-1.17, 0.04, generic(-1.17, -1.06), "undetermined", "larger n"),
         (-1.0, 0.04, generic(-1, -1.2), "undetermined", "larger n"),
         # It does not.
         (-1.0, 0.04, generic(-1.3, -1.3), "matches", "whole interval"),
@@ -219,6 +224,42 @@ def test_settles_at_is_where_the_equivalents_slope_comes_within_the_tolerance():
     assert f"n = {early.bias_settles_at.item():.1e}." in early.bias_reason.item()
     assert sweep.fit(ds, tolerance=1e-6).bias_settles_at == np.inf
     assert sweep.fit(ds, claims={"bias": -2}).bias_settles_at.isnull()
+
+
+def test_the_settling_size_is_interpolated_after_the_last_miss():
+    n = np.tile([10.0, 100, 1000, 10_000], (4, 1))
+    miss = np.array([[0, 4, 0, 0], [3, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 2]])
+    found = settling_size(n, miss, np.ones(4))
+    np.testing.assert_allclose(found, [10**2.75, 10 ** (5 / 3), 10, np.inf])
+
+
+def test_the_drift_is_between_the_halves_of_the_sizes():
+    x = np.log(N / N[3])
+    values = np.exp(0.3 * x**2 / 2 + np.where(x > 0, 0.2 * x, 0))
+    points = [summarise(np.full((1, 4), value), np.ones((1, 4)), "mean") for value in values]
+    drift = fit_slopes(points, N, np.array([False]), np.array([True])).drift.value
+    np.testing.assert_allclose(drift, 0.3 + 0.2 / x[-1])
+
+
+def test_a_spectrum_is_judged_alike_with_any_seeds():
+    keys = {"model": "spectrum", "features": "laplace", "dimension": 3, "workers": 1}
+    for seeds in 1, 4:
+        early = sweep.fit(sweep.run(**keys, n=[4, 9, 16, 25], bandwidth=0.05, seeds=seeds))
+        assert early.eigenvalue_high > early.eigenvalue_exponent > -0.5
+        assert early.eigenvalue_verdict == "undetermined"
+        ds = sweep.run(**keys, n=[400, 625, 900, 1225], seeds=seeds)
+        assert sweep.fit(ds).eigenvalue_verdict == "matches"
+        assert sweep.fit(ds, claims={"eigenvalue": -2}).eigenvalue_verdict == "contradicts"
+
+
+@pytest.mark.parametrize(("domain", "dimension"), [("sphere", 2), ("sphere", 3), ("hypercube", 6)])
+def test_the_spectrum_model_gives_the_nth_largest_eigenvalue(domain, dimension):
+    n = np.array([1, 4, 10, 30, 64])
+    keys = {"domain": domain, "dimension": dimension, "n": n, "workers": 1}
+    ds = sweep.run(model="spectrum", features="ntk", **keys)
+    known = sweep.spectrum("ntk", domain, dimension, 70)
+    ordered = np.sort(np.repeat(known.eigenvalues, known.multiplicities.astype(int)))[::-1]
+    np.testing.assert_allclose(ds.eigenvalue.squeeze(), ordered[n - 1], rtol=1e-11)
 
 
 def test_below_n_the_claim_is_proposition_f2_and_across_n_there_is_none():

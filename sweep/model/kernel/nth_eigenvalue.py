@@ -1,7 +1,9 @@
 """The `spectrum` model: how a kernel's eigenvalues decay on the sphere or the hypercube."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import accumulate
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
@@ -21,12 +23,9 @@ if TYPE_CHECKING:
 
 
 class KernelSpectrum(KernelModel):
-    """The n-th eigenvalue, counting modes by degree, so that the fitted exponent is −1 − a."""
+    """The n-th largest eigenvalue, with multiplicity, so that the fitted exponent is −1 − a."""
 
-    conventions = (
-        "eigenvalue is that of the n-th mode, in order of degree, under the uniform probability "
-        "measure."
-    )
+    conventions = "eigenvalue is the n-th largest, under the uniform probability measure."
 
     seeds: Seeds = Field(default=(0,), description="Nothing is drawn, so one is enough.")
     domain: Annotated[str, choice(DOMAINS)] = Field(
@@ -40,7 +39,7 @@ class KernelSpectrum(KernelModel):
         return self
 
     def variables(self) -> dict[str, Variable]:
-        return {"eigenvalue": Variable((), "n-th eigenvalue")}
+        return {"eigenvalue": Variable((), "n-th largest eigenvalue")}
 
     def trial_draws(self, features: str) -> dict[str, str]:
         return {}
@@ -56,9 +55,26 @@ class KernelSpectrum(KernelModel):
         return Cost(0, 1e-4 * (10 + self._degree(max(self.n))) ** 2 / len(self.n), 1e7)
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        kernel, top = self.features[features], self._degree(max(self.n))
+        """Eigenvalues fall along the even degrees and along the odd ones, but not along both.
+
+        So no later degree is above the larger of the last two, and the search can stop there.
+        """
+        last = min(MAX_DEGREE, self.dimension) if self.domain == "hypercube" else MAX_DEGREE
+        top = min(self._degree(max(self.n)) + 1, last)
+        while True:
+            value, later = self._nth_largest(self.features[features], n, top)
+            if value >= later or top == last:
+                return {"eigenvalue": Cells.from_logs(np.array(value), value >= later)}
+            top = min(math.ceil(1.5 * top), last)
+
+    def _nth_largest(self, kernel: Kernel, n: int, top: int) -> tuple[float, float]:
+        """The log of the n-th largest up to the degree `top`, and a bound on those beyond."""
         logs = log_eigenvalues(kernel, self.domain, self.dimension, top, self.bandwidth)
-        return {"eigenvalue": Cells.from_logs(np.array(logs[self._degree(n)]))}
+        degrees = sorted(range(top + 1), key=lambda degree: -logs[degree])
+        modes = accumulate(multiplicity(self.domain, self.dimension, degree) for degree in degrees)
+        value = next(logs[degree] for degree, total in zip(degrees, modes) if total >= n)
+        complete = multiplicity(self.domain, self.dimension, top + 1) == 0
+        return value, -math.inf if complete else max(logs[-2:])
 
     @classmethod
     def restore(cls, features: str, settings: Mapping[str, Any]) -> Self:
@@ -76,4 +92,6 @@ class KernelSpectrum(KernelModel):
         (kernel,) = self.features.values()
         nu = 0.5 if isinstance(kernel, Laplace) else getattr(kernel, "nu", np.nan)
         claim = -1 - 2 * nu / (self.dimension - 1) if self.domain == "sphere" else np.nan
-        return {"eigenvalue": Theory(claim=xr.DataArray(claim), tight=xr.DataArray(True))}
+        exponent, yes, no = xr.DataArray(claim), xr.DataArray(True), xr.DataArray(False)
+        # The exponent is a theorem about n → ∞, which no slope at finite n can contradict.
+        return {"eigenvalue": Theory(exponent, tight=yes, limit=exponent, valid=yes, sampled=no)}
