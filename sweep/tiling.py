@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 
 def piece_shape(sizes: Sequence[int], samples: int) -> list[int]:
-    """A piece of the curves' axes, whole along the last ones, that loads quickly with its samples."""
+    """A piece of the curves' axes, whole along the last ones, that is quick to load."""
     room, shape = max(1, min(2**14, 2**22 // max(samples, 1))), []
     for size in reversed(sizes):
         shape.append(max(1, min(size, room)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from sweep.cells import Cells, Grid, Status
 from sweep.errors import InputError
 from sweep.grid import points
 from sweep.model.base import Model, Variable
+
+Result = TypeVar("Result")
 
 
 class ContractError(InputError):
@@ -71,21 +73,25 @@ def checked_cells(model: Model, result: Any, grid: Grid) -> dict[str, Cells]:
     if not isinstance(result, Mapping) or result.keys() != variables.keys():
         found = list(result) if isinstance(result, Mapping) else type(result).__name__
         raise _breach(model, f"compute must return {list(variables)}, but returned {found}")
-    checked = {}
+    shaped = {}
     for name, variable in variables.items():
         cells, shape = result[name], tuple(len(grid[dim]) for dim in variable.dims)
-        if not isinstance(cells, Cells):
-            raise _breach(model, f"compute must return {name} as Cells.of(values)")
+        if not isinstance(cells, Cells) or np.iscomplexobj(cells.values):
+            raise _breach(model, f"compute must return {name} as Cells.of(values), all real")
         if not _fits(np.shape(cells.values), shape) or not _fits(np.shape(cells.status), shape):
             raise _breach(
                 model,
                 f"compute returned {name} with shape {np.shape(cells.values)}, "
                 f"but its axes {variable.dims} have shape {shape}",
             )
-        checked[name] = _consistent(
-            np.reshape(cells.values, shape), np.reshape(cells.status, shape)
-        )
-    return checked
+        shaped[name] = _consistent(np.reshape(cells.values, shape), np.reshape(cells.status, shape))
+    return shaped
+
+
+def checked(model: Model, method: str, result: Result, kind: type) -> Result:
+    if not isinstance(result, kind):
+        raise _breach(model, f"{method} must give a {kind.__name__}, not {result!r:.60}")
+    return result
 
 
 def _fits(found: tuple[int, ...], shape: tuple[int, ...]) -> bool:

@@ -15,7 +15,7 @@ from sweep.grid import Point, axis_of, spell
 from sweep.model.axes import expanded, rounded
 from sweep.model.base import Cost, Model, Variable
 from sweep.model.catalogue import is_built_in
-from sweep.model.contract import check_declarations, check_order_of_axes, checked_cells
+from sweep.model.contract import check_declarations, check_order_of_axes, checked, checked_cells
 from sweep.model.parse import parse
 
 MAX_MODELS = 10_000
@@ -112,11 +112,13 @@ class Experiment:
 
     def cost(self, row: Point, sizes: Mapping[str, int]) -> Cost:
         model, arguments = self._call(row)
-        return model.cost(*arguments, sizes)  # type: ignore[call-arg]
+        cost = model.cost(*arguments, sizes)  # type: ignore[call-arg]
+        return checked(model, "cost", cost, Cost)
 
     def compute(self, sample: Point, grid: Grid) -> dict[str, Cells]:
         model, arguments = self._call(sample)
-        result = model.compute(*arguments, grid)  # type: ignore[call-arg]
+        own = {name: values.copy() for name, values in grid.items()}  # jobs share their grid
+        result = model.compute(*arguments, own)  # type: ignore[call-arg]
         return checked_cells(model, result, grid)
 
     def _call(self, point: Point) -> tuple[Model, list[Any]]:

@@ -11,6 +11,7 @@ import xarray as xr
 from sweep.grid import points, sizes
 from sweep.model.base import Model
 from sweep.model.claims import Theory
+from sweep.model.contract import checked
 from sweep.model.coordinates import joined_runs, values_of
 from sweep.model.identity.metadata import Metadata
 from sweep.model.restore import class_of, restored
@@ -98,7 +99,8 @@ def theories(ds: xr.Dataset) -> dict[str, Theory]:
     spanned = {*metadata.sample_axes, *(dim for name in present for dim in metadata.dims[name])}
     unused = {axis: values[0] for axis, values in metadata.axes.items() if axis not in spanned}
     ds = ds.assign_coords({axis: value for axis, value in unused.items() if axis not in ds.coords})
-    if not _has_axes(ds, [axis for axis in metadata.axes if axis != "seed"]):
+    if lost := [axis for axis in metadata.axes if axis != "seed" and not _has_axes(ds, [axis])]:
+        log.warning(f"The theory is left out, since a selection has dropped or merged {lost[0]}")
         return {}
     _require_one_run(ds, metadata, present)
     return _stacked_theories(ds, metadata, kind)
@@ -114,26 +116,28 @@ def _require_one_run(ds: xr.Dataset, metadata: Metadata, curves: list[str]) -> N
 
 
 def _stacked_theories(ds: xr.Dataset, metadata: Metadata, kind: type[Model]) -> dict[str, Theory]:
-    """A model speaks of one kind of features and one value of each listed setting at a time."""
-    outer = values_of(ds, "features", *metadata.listed)
-    dims = {axis: size for axis, size in sizes(outer).items() if axis in ds.dims}
-    each = []
-    for index, point in zip(np.ndindex(*sizes(outer).values()), points(outer)):
-        part = ds.isel({axis: slice(i, i + 1) for axis, i in zip(outer, index) if axis in dims})
-        each.append(restored(kind, metadata, point, {}).theory(part))
-    lone = {*outer, *(axis for axis in metadata.axes if axis not in ds.dims)}
+    """A model speaks of one variant at a time: one kind of features, one value of each list."""
+    variants = values_of(ds, "features", *metadata.listed)
+    stack = {axis: size for axis, size in sizes(variants).items() if axis in ds.dims}
+    by_variant = []
+    for index, point in zip(np.ndindex(*sizes(variants).values()), points(variants)):
+        part = ds.isel({axis: slice(i, i + 1) for axis, i in zip(variants, index) if axis in stack})
+        model = restored(kind, metadata, point, {})
+        found = checked(model, "theory", model.theory(part), dict)
+        by_variant.append({name: checked(model, "theory", found[name], Theory) for name in found})
+    single = {*variants, *(axis for axis in metadata.axes if axis not in ds.dims)}
 
-    def stacked(theories: list[Theory]) -> Theory:
-        parts = ([getattr(theory, part.name) for theory in theories] for part in fields(Theory))
-        return Theory(*(_stacked(arrays, dims, lone) for arrays in parts))
+    def stacked(name: str) -> Theory:
+        theories = [found.get(name) or Theory() for found in by_variant]
+        by_field = ([getattr(theory, part.name) for theory in theories] for part in fields(Theory))
+        return Theory(*(_stacked(arrays, stack, single) for arrays in by_field))
 
-    names = dict.fromkeys(name for found in each for name in found)
-    return {name: stacked([found.get(name) or Theory() for found in each]) for name in names}
+    return {name: stacked(name) for name in {name for found in by_variant for name in found}}
 
 
-def _stacked(arrays: list[xr.DataArray], outer: dict[str, int], lone: set[str]) -> xr.DataArray:
-    """lone: dimensions that have length one in each array."""
-    parts = [array.variable.isel(dict.fromkeys(lone & {*array.dims}, 0)) for array in arrays]
+def _stacked(arrays: list[xr.DataArray], stack: dict[str, int], single: set[str]) -> xr.DataArray:
+    """One array for each point of `stack`, in order. Dimensions in `single` have length one."""
+    parts = [array.variable.isel(dict.fromkeys(single & {*array.dims}, 0)) for array in arrays]
     inner = {dim: size for part in parts for dim, size in part.sizes.items()}
     values = np.array([part.set_dims(inner).values for part in parts])
-    return xr.DataArray(values.reshape((*outer.values(), *inner.values())), dims=[*outer, *inner])
+    return xr.DataArray(values.reshape((*stack.values(), *inner.values())), dims=[*stack, *inner])

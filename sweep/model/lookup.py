@@ -1,5 +1,7 @@
 """One design, one cell or one rate, by the names that workflows use."""
 
+from __future__ import annotations  # or `help` would spell out ArrayLike
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +63,7 @@ def design(features: str | OwnFeatures, n: int, p: int | str, seed: int) -> Arra
     return model.design(next(iter(model.features)), model.n[0], model.seeds[0])
 
 
-def problem(cell: "xr.Dataset", features: OwnFeatures | None = None) -> Problem:
+def problem(cell: xr.Dataset, features: OwnFeatures | None = None) -> Problem:
     """The arrays on which `sweep.risk` gives a cell's numbers.
 
     At infinite rank the first 4n modes are the true ones, and n + 1 more stand in for all the rest.
@@ -105,7 +107,7 @@ def problem(cell: "xr.Dataset", features: OwnFeatures | None = None) -> Problem:
 
 
 def _keys(
-    cell: "xr.Dataset", metadata: Metadata, point: Point, features: OwnFeatures | None
+    cell: xr.Dataset, metadata: Metadata, point: Point, features: OwnFeatures | None
 ) -> dict[str, Any]:
     """The workflow of one cell."""
     label = point["features"]

@@ -1,5 +1,7 @@
 """`sweep.risk`: the solver for arrays."""
 
+from __future__ import annotations  # or `help` would spell out ArrayLike
+
 import numpy as np
 from numpy.typing import ArrayLike
 

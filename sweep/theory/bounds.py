@@ -1,5 +1,7 @@
 """The master inequalities for one sample, and the constants of Assumption GF."""
 
+from __future__ import annotations  # or `help` would spell out ArrayLike
+
 from dataclasses import dataclass
 
 import numpy as np

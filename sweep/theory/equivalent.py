@@ -3,6 +3,8 @@
 Bordelon, Canatar and Pehlevan 2020; Simon et al. 2021; Cui et al. 2021.
 """
 
+from __future__ import annotations  # or `help` would spell out ArrayLike
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -88,6 +88,8 @@ def test_a_transposed_result_is_one_error(scale, workers):
         ({"compute": lambda *_: {"height": np.ones((3, 2))}}, "as Cells.of"),
         ({"variables": lambda _: {"height": Variable(("depth",), "")}}, "height spans"),
         ({"variables": lambda _: {"n": Variable((), "")}}, "the name 'n' is taken"),
+        ({"compute": lambda *_: {"height": Cells.of(np.ones((3, 2)) * 1j)}}, "all real"),
+        ({"cost": lambda *_: 1}, "cost must give a Cost, not 1"),
         ({"variables": lambda _: {}}, "must declare a Variable that is a curve"),
         ({"own_axes": lambda _: {"seed": [1]}}, "'seed' is the name of a sample axis"),
         ({"__annotations__": {"out": int}, "out": 1}, "rename the field out"),

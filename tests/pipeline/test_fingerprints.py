@@ -246,3 +246,63 @@ def test_every_version_that_computed_cells_is_kept(monkeypatch):
     monkeypatch.setattr("platform.python_version", lambda: "3.99.0")
     versions = json.loads(sweep.run(**TINY | {"seeds": 4}, **QUIET).attrs["versions"])
     assert versions["python"] == f"{sys.version.split()[0]}, 3.99.0"
+
+
+PRELUDE = """
+import collections, functools
+import numpy as np, scipy.sparse
+from sweep.cells import Cells
+from sweep.model.base import Model, Variable
+import limits
+
+class Counted:
+    def __init__(self, k):
+        self.k, self.calls = k, 0
+
+    def __call__(self):
+        self.calls += 1
+        return self.k
+
+def scale_of(module):
+    return module.SCALE
+
+@functools.singledispatch
+def dispatched(x):
+    return 0
+
+{}
+
+class Line(Model):
+    _private = {}
+
+    def variables(self):
+        return {{"height": Variable((), "a height")}}
+
+    def compute(self, features, n, seed, grid):
+        return {{"height": Cells.of(float({}) + self._private)}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("definition", "use", "before", "after"),
+    [
+        ("ACT = np.tanh", "ACT(1)", "tanh", "sin"),
+        ("", "1", "_private = 0", "_private = 2"),
+        ("COUNTED = Counted(17)", "COUNTED()", "17", "18"),
+        ("CONFIG = {'k': 17}", "CONFIG.setdefault('other', 1) * CONFIG['k']", "17", "18"),
+        ("SPARSE = scipy.sparse.csr_array([[17.0]])", "SPARSE.max()", "17", "18"),
+        ("dispatched.register(int, lambda x: 17)", "dispatched(1)", "17", "18"),
+        ("EACH = np.frompyfunc(lambda x: 17, 1, 1)", "EACH(1)", "17", "18"),
+        ("TABLE = collections.defaultdict(lambda: 17)", "TABLE[n]", "17", "18"),
+        ("RNG = np.random.default_rng(17)", "RNG.random()", "17", "18"),
+        ("", "scale_of(limits)", "", ""),
+        ("", "getattr(limits, 'SCALE')", "", ""),
+    ],
+)
+def test_settings_are_found_wherever_they_are_kept(definition, use, before, after, defined):
+    text = PRELUDE.format(definition, 0, use)
+    for seeds in 1, 2:
+        sweep.run(model=defined(text, "Line"), **LINE | {"seeds": seeds}, **QUIET)
+    edited = defined(text.replace(before, after), "Line", scale=24 if before else 25)
+    with pytest.raises(sweep.InputError, match="holds other numbers"):
+        sweep.run(model=edited, **LINE, **QUIET)

@@ -183,3 +183,18 @@ def test_every_variable_and_coordinate_has_a_long_name():
         assert [
             name for name, array in result.variables.items() if "long_name" not in array.attrs
         ] == []
+
+
+def test_a_sample_that_fails_when_computed_again_loses_its_old_value():
+    sweep.run(**TOY, **QUIET)
+    with pytest.warns(RuntimeWarning, match="unlucky"):
+        ds = sweep.run(**TOY, raises=[1], recompute=True, **QUIET)
+    assert (ds.height_status.sel(seed=1) == sweep.Status.FAILED).all()
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_an_axis_that_was_written_over_is_named():
+    sweep.run(**TINY, **QUIET)
+    xr.Dataset(coords={"a": [3.0, 4.0]}).to_zarr("mine/risk.zarr", mode="a")
+    with pytest.raises(sweep.RunError, match="damaged chunk a/c/0"):
+        sweep.open("mine")

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import zarr
 from helpers import QUIET, TINY, TOY, cli, stored
 
 import sweep
@@ -39,9 +40,13 @@ def test_files_in_the_store_come_along_when_it_grows():
     sweep.run(**TOY, **QUIET)
     Path("mine/risk.zarr/notes.txt").write_text("notes")
     Path("mine/risk.zarr/draft.partial").write_text("draft")
+    Path("mine/risk.zarr/height/more.txt").write_text("more")
+    zarr.open_array("mine/risk.zarr/height").attrs["unit"] = "m"
     sweep.run(**TOY | WIDER, **QUIET)
     assert Path("mine/risk.zarr/notes.txt").read_text() == "notes"
     assert Path("mine/risk.zarr/draft.partial").read_text() == "draft"
+    assert Path("mine/risk.zarr/height/more.txt").read_text() == "more"
+    assert stored("mine").height.unit == "m"
 
 
 def test_lines_added_anywhere_on_the_page_are_kept_and_the_rest_is_renewed():

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from sweep.errors import InputError, RunError
-from sweep.model.identity.code import is_users_file
+from sweep.model.identity.walk import is_users_file
 from sweep.pipeline.compute import machine, task
 from sweep.pipeline.compute.clusters import Cluster
 from sweep.pipeline.compute.plan import Plan

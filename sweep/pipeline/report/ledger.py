@@ -82,5 +82,9 @@ def keep(folder: Path, name: str) -> None:
     numbered = (first.with_stem(f"{first.stem}-{i}") for i in itertools.count(2))
     target = next(path for path in itertools.chain([first], numbered) if not path.exists())
     target.parent.mkdir(parents=True, exist_ok=True)
-    (folder / name).rename(target)
+    if (folder / name).is_symlink():  # which may be relative
+        target.symlink_to((folder / name).resolve())
+        (folder / name).unlink()
+    else:
+        (folder / name).rename(target)
     log.warning(f"Moved {folder / name} to {target}, since it may hold your own work")

@@ -43,7 +43,7 @@ class Extension:
         if old is None:
             return cls(None, experiment, wanted.on_axes_of(experiment), True)
         stored = old.metadata = compare.with_defaults(old.metadata, type(experiment.model))
-        _refuse(old, list(compare.setting_changes(stored, wanted)))
+        _refuse(old, list(compare.setting_changes(stored, wanted)), ", list both values")
         experiment = compare.aligned(experiment, wanted, stored)
         _refuse(old, list(_variable_changes(old, experiment)))
         changed = compare.code_changes(stored, wanted, experiment)
@@ -96,12 +96,12 @@ class Extension:
         return Store(folder.store, record, writable=True)
 
     def _write_files(self, place: Path, record: records.Record) -> None:
-        for name in record.arrays:
-            records.write_array_document(place, record, name)
         before = self.old.path if self.old else None
+        for name in record.arrays:
+            records.write_array_document(place, record, name, before)
         if self.old and before:
             for entry in records.users_entries(before, self.old.record):
-                _copy_entry(entry, place / entry.name)
+                _copy_entry(entry, place / entry.relative_to(before))
         records.publish(place, record, root_before=before)
 
     def _filled(self, new: Store) -> Store:
@@ -111,12 +111,12 @@ class Extension:
         return new
 
 
-def _refuse(store: Store, changes: list[str]) -> None:
+def _refuse(store: Store, changes: list[str], remedy: str = "") -> None:
     if changes:
         folder = store.path.parent if store.path else "the store"
         raise InputError(
             f"{folder} holds other numbers: {'; '.join(changes[:3])}. "
-            "Undo that, list both values of a setting, or choose another out"
+            f"Undo that{remedy}, or choose another out"
         )
 
 

@@ -51,6 +51,8 @@ class Folder:
 
     def require_ours(self) -> None:
         """Refuse a folder with other files, unless a store or a page marks it as a result."""
+        if (self.path / "risk.zarr").is_symlink() and not self.store.parent.is_dir():
+            raise InputError(f"out: risk.zarr is a link into {self.store.parent}, which is missing")
         if not self.path.exists() or self.current() or self.page_is_ours():
             return
         if not self.path.is_dir():

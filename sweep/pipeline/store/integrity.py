@@ -22,10 +22,15 @@ def damaged_chunks(store: Store) -> list[str]:
         if name in store.variables:
             found += _damaged_cells(store, name)
         elif name.removesuffix("_status") not in store.variables:
-            (chunk,) = store.chunks_of(name)
-            if not store.written(name) or _read(store, name, chunk) is None:
-                found.append(store.key(name, chunk))
+            found += _damaged_coordinate(store, name)
     return found
+
+
+def _damaged_coordinate(store: Store, name: str) -> Iterator[str]:
+    (chunk,) = store.chunks_of(name)
+    values = _read(store, name, chunk) if store.written(name) else None
+    if values is None or (name in store.axes and values.tolist() != store.axes[name].tolist()):
+        yield store.key(name, chunk)
 
 
 def _damaged_cells(store: Store, name: str) -> Iterator[str]:

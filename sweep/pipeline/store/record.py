@@ -17,6 +17,7 @@ from sweep.model.identity.metadata import Metadata, require_readable
 from sweep.pipeline.atomic import write_text
 
 COPIES = ("seed/sweep.json", "n/sweep.json")
+_IN_AN_ARRAY = ("c", "zarr.json", "sweep.json")
 Document = dict[str, Any]  # the content of a zarr.json
 
 
@@ -105,14 +106,18 @@ def publish(path: Path, record: Record, root_before: Path | None = None) -> None
         (path / copy).parent.mkdir(exist_ok=True)
         write_text(path / copy, text)
     attrs = _document((root_before or path) / "zarr.json").get("attributes", {}) | record.attrs
-    root = root_document(attrs, users_nodes(path, record) | record.arrays)
+    ours = {name: _with_users_attributes(path, record, name) for name in record.arrays}
+    root = root_document(attrs, users_nodes(path, record) | ours)
     write_text(path / "zarr.json", json.dumps(root, indent=1))
 
 
 def users_entries(path: Path, record: Record) -> list[Path]:
     """The files and folders in a store that sweep did not put there."""
     ours = {*record.arrays, "zarr.json"}
-    return sorted(entry for entry in path.iterdir() if entry.name not in ours)
+    found = [entry for entry in path.iterdir() if entry.name not in ours]
+    for folder in filter(Path.is_dir, (path / name for name in record.arrays)):
+        found += [entry for entry in folder.iterdir() if entry.name not in _IN_AN_ARRAY]
+    return sorted(found)
 
 
 def users_nodes(path: Path, record: Record) -> dict[str, Document]:
@@ -144,6 +149,17 @@ def _same_array(found: Document, document: Document) -> bool:
     return all(found.get(key) == value for key, value in document.items() if key != "attributes")
 
 
-def write_array_document(path: Path, record: Record, name: str) -> None:
+def _with_users_attributes(path: Path, record: Record, name: str) -> Document:
+    document, found = (
+        record.arrays[name],
+        _document(path / name / "zarr.json").get("attributes", {}),
+    )
+    added = {key: value for key, value in found.items() if key not in ("coordinates", "_FillValue")}
+    return document | {"attributes": added | document.get("attributes", {})}
+
+
+def write_array_document(path: Path, record: Record, name: str, before: Path | None = None) -> None:
+    """before: the store to take the user's attributes from, if it is another."""
     (path / name).mkdir(exist_ok=True)
-    write_text(path / name / "zarr.json", json.dumps(record.arrays[name], indent=1))
+    document = _with_users_attributes(before or path, record, name)
+    write_text(path / name / "zarr.json", json.dumps(document, indent=1))

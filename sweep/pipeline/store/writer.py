@@ -90,8 +90,6 @@ class Writer:
             cells = _FAILED if isinstance(outcome, Failure) else outcome[name]
             index = _index([at[dim] - cut.start for dim, cut in zip(dims, box)])
             replaced = self._writable[status[index]]
-            if isinstance(outcome, Failure):  # it takes nothing away, even when computing again
-                replaced &= status[index] != Status.OK.value
             values[index] = np.where(replaced, cells.values[..., None], values[index])
             status[index] = np.where(replaced, cells.status[..., None], status[index])
         arrays[name][box] = values

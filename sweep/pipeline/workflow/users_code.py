@@ -44,5 +44,9 @@ class Loader:
             sys.modules[module.__name__] = module
             if str(path.parent) not in sys.path:
                 sys.path.append(str(path.parent))
-            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+            try:
+                code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
+            except SyntaxError as error:
+                raise InputError(f"{path}, line {error.lineno}: {error.msg}") from None
+            exec(code, vars(module))
         return self._modules[path]
