@@ -85,6 +85,13 @@ class Risk:
         The error that each unit of the noise's variance adds, for each ridge.
     bias_status, variance_status : ndarray
         A `Status` for each value, which is NaN unless that is `OK`.
+
+    Examples
+    --------
+    >>> import sweep
+    >>> found = sweep.risk([[1.0]], eigenvalues=[1.0], target=[2.0], ridge=1.0)
+    >>> round(float(found.bias), 9), sweep.Status(found.bias_status).name
+    (1.0, 'OK')
     """
 
     bias: Array

@@ -30,6 +30,13 @@ class Bounds:
         The effective ranks of the modes past k (Definition C.4).
     bias, variance : ndarray
         Upper bounds on the bias, and on the variance per unit noise.
+
+    Examples
+    --------
+    >>> import sweep
+    >>> design = sweep.design("gaussian", n=4, p=16, seed=0)
+    >>> sweep.bounds(design, np.arange(1.0, 17) ** -2, np.ones(16), ridge=0.1).k.tolist()
+    [1, 2, 3, 4]
     """
 
     k: Array
@@ -62,6 +69,13 @@ class FeatureConstants:
         How small Σ_{j>k} λ_j z_j² gets, relative to its mean.
     beta : ndarray
         How large that, Σ_{j>k} λ_j² z_j² or Σ_{j≤k} z_j² gets, relative to its mean.
+
+    Examples
+    --------
+    >>> import sweep
+    >>> design = sweep.design("rademacher", n=4, p=3, seed=0)
+    >>> sweep.feature_constants(design, [1, 0.5, 0.25]).alpha.round(9).tolist()
+    [1.0, 1.0, 1.0]
     """
 
     alpha: Array

@@ -20,6 +20,13 @@ class Rates:
         The exponent, or NaN where the paper gives none.
     bias_tight, variance_tight : ndarray
         Whether it is claimed as Θ, and not only as O.
+
+    Examples
+    --------
+    >>> import sweep
+    >>> rates = sweep.rates("polynomial", "sine", a=1, b=1, r=1)
+    >>> float(rates.variance), bool(rates.variance_tight)
+    (-0.5, False)
     """
 
     bias: Array

@@ -103,3 +103,11 @@ def test_the_first_reference_store_opens_and_grows():
     xr.testing.assert_equal(new.reindex_like(old), old)
     xr.testing.assert_allclose(sweep.run("result/workflow.toml"), old, rtol=1e-9, atol=0)
     assert new.bias.notnull().all()
+
+
+def test_old_ntk_eigenvalues_in_order_of_degree_are_not_mixed_with_the_largest():
+    unpack("spectrum")
+    root = Path("result/risk.zarr/zarr.json")
+    root.write_text(root.read_text().replace("laplace", "ntk"))
+    with pytest.raises(sweep.InputError, match="order of the modes of ntk was 'by degree'"):
+        sweep.run("workflow.toml", features="ntk", **QUIET)

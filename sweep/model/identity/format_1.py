@@ -27,6 +27,8 @@ def upgraded(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields of `Metadata`, from the decoded attributes."""
     settings, model = dict(fields["settings"]), _CLASSES.get(fields["model"], fields["model"])
     recipes = {name: _take_recipe(settings, name) for name in fields["store_axes"]["features"]}
+    if model == "spectrum" and "ntk" in recipes:  # for the other kernels, the two orders are one
+        recipes["ntk"]["settings"]["order of the modes"] = "by degree"
     own = [axis for axis in fields["store_axes"] if axis not in ("features", "n", "seed")]
     return fields | {
         "model": model,

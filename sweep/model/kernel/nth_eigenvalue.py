@@ -41,6 +41,9 @@ class KernelSpectrum(KernelModel):
     def variables(self) -> dict[str, Variable]:
         return {"eigenvalue": Variable((), "n-th largest eigenvalue")}
 
+    def feature_settings(self, features: str) -> dict[str, Any]:
+        return super().feature_settings(features) | {"order of the modes": "by size"}
+
     def trial_draws(self, features: str) -> dict[str, str]:
         return {}
 

@@ -27,6 +27,12 @@ class Spectrum:
         The eigenvalue of each degree; 0 if it vanishes or is below float64.
     multiplicities : ndarray
         How many modes have it.
+
+    Examples
+    --------
+    >>> import sweep
+    >>> sweep.spectrum("laplace", "sphere", dimension=3, max_degree=2).multiplicities.tolist()
+    [1.0, 3.0, 5.0]
     """
 
     eigenvalues: Array
