@@ -25,7 +25,6 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 log = logging.getLogger("sweep")
-_PRINTER = Printer()
 
 WorkflowName = Annotated[
     str, Argument(metavar="WORKFLOW", help="A TOML file, or a name from `sweep list`.")
@@ -89,8 +88,9 @@ def _options(
     Exit status: 0 done, 1 some cells failed or the run broke off, 2 bad input, 130 interrupted.
     """
     log.setLevel(logging.INFO)
-    log.addHandler(_PRINTER)
-    context.call_on_close(lambda: log.removeHandler(_PRINTER))
+    printer = Printer()
+    log.addHandler(printer)
+    context.call_on_close(lambda: log.removeHandler(printer))
 
 
 def _load(workflow: str, overrides: list[str] | None) -> "Workflow":

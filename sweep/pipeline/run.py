@@ -141,5 +141,5 @@ def _notices_as_warnings() -> Iterator[list[str]]:
         yield collector.messages
     finally:
         logger.removeHandler(collector)
-    for message in collector.messages:
+    for message in dict.fromkeys(collector.messages):
         warnings.warn(message, RuntimeWarning, stacklevel=4)

@@ -18,8 +18,16 @@ def write_line(stream: TextIO | None, text: str) -> None:
 
 
 class Printer(logging.Handler):
-    """Prints the package's messages as they are."""
+    """Prints the package's messages as they are, and each warning once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._warnings: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING:
+            if record.getMessage() in self._warnings:
+                return
+            self._warnings.add(record.getMessage())
         stream = sys.stderr if record.levelno >= logging.ERROR else sys.stdout
         write_line(stream, record.getMessage())
