@@ -1,5 +1,7 @@
 """Many cells, one large sample, and the rate of the one process that writes."""
 
+import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -12,6 +14,12 @@ import sweep
 from sweep.cells import Cells
 from sweep.model.base import Cost
 from sweep.model.linear.spectral import Spectral
+from sweep.pipeline.compute.parts import Part
+from sweep.pipeline.compute.place import Place
+from sweep.pipeline.rounds import Rounds
+from sweep.pipeline.run import completed
+from sweep.pipeline.store.folder import Folder
+from sweep.pipeline.workflow.schema import load
 
 
 def cells(folder):
@@ -67,8 +75,44 @@ def writer(folder):
     row("tasks a second of the client's CPU time", 4000 / (spent[1] - spent[0]))
 
 
+def merge(folder):
+    """64 parts of 10⁸ cells in all. A first merge is killed halfway through its copy."""
+    axes = {
+        "a": np.linspace(0.1, 2, 25),
+        "b": np.linspace(0.5, 3, 20),
+        "r": np.linspace(0.1, 3, 160),
+    }
+    keys = {
+        "model": Instant,
+        "features": "gaussian",
+        "n": [8, 10, 12, 14, 16],
+        "seeds": 256,
+        **axes,
+    }
+    parts = [folder / f"part-{i}" for i in range(1, 65)]
+    for i, out in enumerate(parts, start=1):
+        rounds = Rounds(load(None, keys), Place(workers=1), part=Part(i, len(parts)))
+        with completed(rounds, Folder(out), plots=False):  # `sweep.run` would load it too
+            pass
+    whole = folder / "whole"
+    command("merge", whole, *parts[:8], "--no-plots")
+    before = statuses(whole)
+    with subprocess.Popen([sys.executable, "-m", "sweep", "merge", whole, *parts]) as killed:
+        while not list(whole.glob("risk.zarr.next-*/bias/c/0/2")):
+            time.sleep(0.05)
+        killed.kill()
+    assert statuses(whole) == before
+    row("merging 64 parts: seconds and MB", *command("merge", whole, *parts, "--no-plots")[:2])
+    row("cells", statuses(whole))
+
+
+def statuses(folder):
+    report = subprocess.check_output([sys.executable, "-m", "sweep", "status", folder, "--json"])
+    return json.loads(report)["cells"]["bias"]
+
+
 if __name__ == "__main__":
-    for table in cells, large, writer:
+    for table in cells, large, writer, merge:
         if table.__name__ in sys.argv or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as scratch:
                 table(Path(scratch))

@@ -12,6 +12,7 @@ from .model.linear.base import Problem as Problem
 from .model.lookup import design as design
 from .model.lookup import problem as problem
 from .model.lookup import rates as rates
+from .pipeline.merging import merge as merge
 from .pipeline.result import open as open
 from .pipeline.run import run as run
 from .solver.arrays import risk as risk

@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -16,7 +16,7 @@ from sweep.pipeline.terminal import Printer, write_line
 from sweep.pipeline.workflow import files
 
 if TYPE_CHECKING:
-    from sweep.pipeline.workflow.schema import Workflow
+    from sweep.pipeline.rounds import Rounds
 
 app = typer.Typer(
     add_completion=False,
@@ -44,6 +44,9 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask 
 NoPlots = Annotated[bool, Option("--no-plots", help="Skip the figures.")]
 Recompute = Annotated[
     bool, Option("--recompute", help="Compute the workflow's cells again, even if they are stored.")
+]
+Share = Annotated[
+    str | None, Option(metavar="I/N", help="Only this share of the samples, for `sweep merge`.")
 ]
 Window = Annotated[
     tuple[float, float] | None, Option(metavar="LOW HIGH", help="Fit only these values of n.")
@@ -93,10 +96,18 @@ def _options(
     context.call_on_close(lambda: log.removeHandler(printer))
 
 
-def _load(workflow: str, overrides: list[str] | None) -> "Workflow":
+def _rounds(
+    workflow: str, overrides: list[str] | None, part: str | None, recompute: bool, **where: Any
+) -> "Rounds":
+    from sweep.pipeline.compute.parts import Part
+    from sweep.pipeline.compute.place import Place
+    from sweep.pipeline.rounds import Rounds
     from sweep.pipeline.workflow.schema import load
 
-    return load(workflow, files.assignments("--set", overrides or []))
+    place, share = Place(**where), None if part is None else Part.of(part)
+    return Rounds(
+        load(workflow, files.assignments("--set", overrides or [])), place, recompute, share
+    )
 
 
 def _levels(noise: list[float] | None) -> float | list[float] | None:
@@ -112,25 +123,39 @@ def run(
     scheduler: Scheduler = None,
     no_plots: NoPlots = False,
     recompute: Recompute = False,
+    part: Share = None,
 ) -> None:
     """Compute the missing cells, fit exponents and draw figures."""
     from sweep.pipeline import commands
-    from sweep.pipeline.compute.place import Place
 
-    checked, place = _load(workflow, overrides), Place(workers, scheduler)
-    complete = commands.run(checked, out, place, plots=not no_plots, recompute=recompute)
-    raise typer.Exit(0 if complete else 1)
+    rounds = _rounds(workflow, overrides, part, recompute, workers=workers, scheduler=scheduler)
+    raise typer.Exit(0 if commands.run(rounds, out, plots=not no_plots) else 1)
 
 
 @app.command()
 def plan(
-    workflow: WorkflowName, out: Out = None, overrides: Set = None, workers: Workers = None
+    workflow: WorkflowName,
+    out: Out = None,
+    overrides: Set = None,
+    workers: Workers = None,
+    part: Share = None,
 ) -> None:
     """Forecast a run's cells, time, memory and disk. Writes nothing."""
     from sweep.pipeline import commands
-    from sweep.pipeline.compute.place import Place
 
-    commands.plan(_load(workflow, overrides), out, Place(workers))
+    commands.plan(_rounds(workflow, overrides, part, False, workers=workers), out)
+
+
+@app.command()
+def merge(
+    out: Annotated[Path, Argument(metavar="OUT", help="The result folder, new or not.")],
+    parts: Annotated[list[Path], Argument(metavar="PART...", help="Result folders to read.")],
+    no_plots: NoPlots = False,
+) -> None:
+    """Join the cells of stores with the same settings, then fit and draw."""
+    from sweep.pipeline import commands
+
+    commands.merge(out, parts, plots=not no_plots)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Shared by tests: the command line, reference tables, and a model that is not the package's."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import xarray as xr
 from pydantic import Field
 
@@ -55,6 +57,30 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
+
+
+def pids():
+    """Of the processes in which `Toy` has computed."""
+    log = Path("calls.log")
+    return {line.split()[-1] for line in log.read_text().splitlines()} if log.exists() else set()
+
+
+def assert_closed(address):
+    """A Dask server on loopback answers neither without TLS nor to the holder of another key."""
+    from distributed import Security, rpc
+    from distributed.comm.core import FatalCommClosedError
+
+    async def ask(address, security):
+        async with rpc(
+            address, connection_args=security.get_connection_args("client"), timeout=1
+        ) as server:
+            return await asyncio.wait_for(server.identity(), 2)
+
+    assert address.startswith("tls://127.0.0.1:")
+    attempts = (address, Security.temporary()), (address.replace("tls", "tcp"), Security())
+    for attempt in attempts:
+        with pytest.raises((OSError, FatalCommClosedError)):
+            asyncio.run(ask(*attempt))
 
 
 class Toy(Model):

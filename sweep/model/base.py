@@ -3,7 +3,7 @@
 import math
 import zlib
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -42,6 +42,10 @@ class Variable:
     curve: bool = True
     exponential: bool = False
     per_n: bool = True
+
+    def all_dims(self, row_axes: Iterable[str]) -> tuple[str, ...]:
+        """Its dimensions in a store, given the sample axes but `seed`."""
+        return (*(axis for axis in row_axes if self.per_n or axis != "n"), *self.dims, "seed")
 
 
 @dataclass(frozen=True)

@@ -97,9 +97,7 @@ class Experiment:
         return self.model.variables()
 
     def dims(self, name: str) -> tuple[str, ...]:
-        variable = self.variables[name]
-        rows = [axis for axis in self.row_axes if variable.per_n or axis != "n"]
-        return (*rows, *variable.dims, "seed")
+        return self.variables[name].all_dims(self.row_axes)
 
     def cells_per_sample(self, sizes: Mapping[str, int]) -> int:
         """Counted on the largest learning curve."""

@@ -121,7 +121,7 @@ def _keys(
 
 
 def _require_same_numbers(experiment: Experiment, stored: Metadata, label: str) -> None:
-    changes = compare.code_changes(stored, describe(experiment, "", {}), experiment)
+    changes = compare.code_changes(stored, describe(experiment, "", {}), experiment.model)
     if label in changes:
         raise InputError(
             f"features: this is not the function that drew {label!r}; {changes[label][0]}"

@@ -41,10 +41,17 @@ def restored(kind: type[Model], metadata: Metadata, point: Point, more: Mapping[
     return kind.restore(point["features"], axes | {"seeds": axes["seed"]} | settings | dict(more))
 
 
-def coordinates(metadata: Metadata, model: Model) -> dict[str, Coordinate]:
+def coordinates_of(metadata: Metadata, model: Model) -> dict[str, Coordinate]:
     """The axes of a store and what follows from them. `model` is any one that writes to it."""
-    kind, axes = type(model), metadata.axes
     arrays = {key: value for key, value in model if isinstance(value, np.ndarray)}
+    return coordinates(metadata, type(model), arrays)
+
+
+def coordinates(
+    metadata: Metadata, kind: type[Model], arrays: Mapping[str, Array]
+) -> dict[str, Coordinate]:
+    """The same from the model's class, and those of its fields that hold arrays."""
+    axes = metadata.axes
     outer = {name: axes[name] for name in ("features", *metadata.listed)}
     each = [
         restored(kind, metadata, point, arrays).coordinates(point["features"], axes)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sweep.errors import InputError
-from sweep.pipeline.compute.place import Place
 from sweep.pipeline.forecast import forecast_lines
+from sweep.pipeline.merging import merged
 from sweep.pipeline.report.ledger import Ledger
 from sweep.pipeline.report.write import EXPONENTS, Outputs
 from sweep.pipeline.result import Result
@@ -19,7 +19,7 @@ from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.reader import reading
 from sweep.pipeline.store.status import Tally, tally
-from sweep.pipeline.workflow.schema import Report, Workflow
+from sweep.pipeline.workflow.schema import Report
 
 log = logging.getLogger(__name__)
 _FORMATS = ("png", "pdf", "svg")
@@ -31,20 +31,29 @@ _REMEDIES = {
 }
 
 
-def _folder(out: Path | None, workflow: Workflow) -> Folder:
-    return Folder(out or Path("results", workflow.metadata.name))
+def _folder(out: Path | None, rounds: Rounds) -> Folder:
+    name = rounds.workflow.metadata.name
+    return Folder(
+        out or Path("results", f"{name}-part-{rounds.part.number}" if rounds.part else name)
+    )
 
 
-def run(workflow: Workflow, out: Path | None, place: Place, **options: bool) -> bool:
+def run(rounds: Rounds, out: Path | None, *, plots: bool) -> bool:
     """Whether every sample was computed."""
-    folder = _folder(out, workflow)
-    with completed(workflow, folder, place, **options) as result:
+    folder = _folder(out, rounds)
+    with completed(rounds, folder, plots=plots) as result:
         _show(result.counts, result.store, Ledger.read(folder.path))
     return not result.counts.failures
 
 
-def plan(workflow: Workflow, out: Path | None, place: Place) -> None:
-    folder, rounds = _folder(out, workflow), Rounds(workflow, place.or_else(workflow.queue))
+def merge(out: Path, parts: list[Path], *, plots: bool) -> None:
+    folder = Folder(out)
+    with merged(folder, [Folder(part) for part in parts], plots=plots) as result:
+        _show(result.counts, result.store, Ledger.read(folder.path))
+
+
+def plan(rounds: Rounds, out: Path | None) -> None:
+    folder = _folder(out, rounds)
     folder.require_ours()
 
     def against(store: Store) -> Step:
@@ -52,7 +61,7 @@ def plan(workflow: Workflow, out: Path | None, place: Place) -> None:
         return rounds.forecast(store)
 
     step = reading(folder, against) if folder.current() else rounds.forecast(None)
-    for line in forecast_lines(step, workflow):
+    for line in forecast_lines(step, rounds.workflow):
         log.info(line)
 
 

@@ -71,8 +71,8 @@ def _compute(store: Store, step: Step, executor: Executor, rounds: Rounds) -> No
     store.update(metadata.changed(precision_budget=budget))
     writer, shown = Writer(store, step.redo), set[str]()
     with (
-        closing(executor.outcomes(step.missing.jobs(), plan)) as outcomes,
         closing(Progress(plan, rounds.remark)) as progress,
+        closing(executor.outcomes(step.missing.jobs(), plan, progress.wait_for)) as outcomes,
     ):
         try:
             for finished in outcomes:

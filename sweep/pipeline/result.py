@@ -48,11 +48,11 @@ class Result:
 def require_room_to_load(experiment: Experiment, copies: int) -> None:
     needed = copies * _LOADED_CELL_BYTES * experiment.stored_values(sizes(experiment.axes))
     what = "the returned dataset, unlike `sweep run`,"
-    machine.require_memory(needed, machine.free_memory(needed), what)
+    machine.require_memory(needed, machine.free_memory(), what)
 
 
 def loaded(ds: "xr.Dataset", what: str) -> "xr.Dataset":
-    machine.require_memory(ds.nbytes, machine.free_memory(ds.nbytes), what)
+    machine.require_memory(ds.nbytes, machine.free_memory(), what)
     # Statuses first, since a run may be writing: values are stored before their status.
     for name in ds.data_vars:
         if str(name).endswith("_status"):

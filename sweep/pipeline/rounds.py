@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sweep.cells import Array
-from sweep.grid import points, sizes
+from sweep.grid import sizes
 from sweep.hashing import short_hash
+from sweep.pipeline.compute.parts import Part
 from sweep.pipeline.compute.place import Place
-from sweep.pipeline.step import Step
+from sweep.pipeline.step import Step, row_seconds
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.extend import Extension
 from sweep.pipeline.workflow.schema import Workflow
@@ -20,20 +21,29 @@ if TYPE_CHECKING:
     import xarray as xr
 
 log = logging.getLogger(__name__)
-# Seeds are shared out by cost. A fixed speed keeps that the same on every machine.
-_FLOPS_PER_SECOND = 4e10
 
 
 @dataclass
 class Rounds:
-    """remark: on how far the intervals have come, for the progress line."""
+    """part: if given, there is one step: that share of the seeds that the forecast expects.
+
+    remark: on how far the intervals have come, for the progress line.
+    """
 
     workflow: Workflow
     place: Place
     recompute: bool = False
+    part: Part | None = None
     remark: str = ""
 
+    def __post_init__(self) -> None:
+        if not self.part:  # a part is itself a job
+            self.place = self.place.or_else(self.workflow.queue)
+
     def first(self, store: Store | None) -> Step:
+        return self.forecast(store) if self.part else self._opening(store)
+
+    def _opening(self, store: Store | None) -> Step:
         """If the same run has finished before, this is all of it."""
         if not self.workflow.seeding:
             return self._step(store, None)
@@ -46,7 +56,7 @@ class Rounds:
     def after(self, step: Step, store: Store) -> Step | None:
         """The next step, once the store has the cells of this one."""
         seeding = self.workflow.seeding
-        if not (seeding and step.seeds) or (self._settled(store) and not step.plan.new_cells):
+        if self.part or not seeding or (self._settled(store) and not step.plan.new_cells):
             return None
         from sweep.analysis.allocation import next_round
 
@@ -67,7 +77,7 @@ class Rounds:
 
     def forecast(self, store: Store | None) -> Step:
         """All the rounds as one step."""
-        step, seeding = self.first(store), self.workflow.seeding
+        step, seeding = self._opening(store), self.workflow.seeding
         if not seeding or self._settled(store):
             return step
         from sweep.analysis.allocation import forecast_counts
@@ -82,8 +92,15 @@ class Rounds:
         experiment = self.workflow.experiment
         if seeds:
             experiment = experiment.with_seeds(seeds[1].max())
-        metadata, recompute = self.workflow.metadata, self.recompute
-        return Step.of(store, experiment, metadata, self.place, recompute=recompute, seeds=seeds)
+        return Step.of(
+            store,
+            experiment,
+            self.workflow.metadata,
+            self.place,
+            recompute=self.recompute,
+            seeds=seeds,
+            part=self.part,
+        )
 
     def _row_shape(self, store: Store | None) -> list[int]:
         """With an axis for each setting that the store lists."""
@@ -101,7 +118,9 @@ class Rounds:
 
     def _settled(self, store: Store | None) -> list[int] | None:
         """The counts with which the same run finished, if it was the last to choose any."""
-        return store.metadata.seeds_chosen.get(self._key) if store and not self.recompute else None
+        if not store or self.recompute or self.part:
+            return None
+        return store.metadata.seeds_chosen.get(self._key)
 
     def _labelled(self, step: Step) -> "tuple[xr.DataArray, xr.DataArray]":
         """For each row, the seeds that the step leads to, and the seconds that one takes."""
@@ -109,8 +128,6 @@ class Rounds:
 
         assert step.seeds
         experiment, counts = step.experiment, step.seeds[1]
-        rows, own = experiment.row_axes, sizes(experiment.own_axes)
-        costs = [experiment.cost(row, own) for row in points(rows)]
-        seconds = [cost.flops / _FLOPS_PER_SECOND + cost.seconds for cost in costs]
+        rows = experiment.row_axes
         labelled = xr.DataArray(counts, coords=rows, dims=list(rows))
-        return labelled, labelled.copy(data=np.reshape(seconds, counts.shape))
+        return labelled, labelled.copy(data=row_seconds(experiment))

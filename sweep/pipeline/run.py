@@ -1,14 +1,13 @@
 """A run: load the workflow, fill the store, and report."""
 
-import logging
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from sweep.errors import RunError
 from sweep.pipeline.compute import machine
+from sweep.pipeline.compute.parts import Part
 from sweep.pipeline.compute.place import Place
 from sweep.pipeline.fill import filled
 from sweep.pipeline.report.write import Outputs
@@ -16,7 +15,8 @@ from sweep.pipeline.result import Result, loaded, require_room_to_load
 from sweep.pipeline.rounds import Rounds
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.reader import reading
-from sweep.pipeline.workflow.schema import Workflow, load
+from sweep.pipeline.terminal import notices_as_warnings
+from sweep.pipeline.workflow.schema import load
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,6 +32,7 @@ def run(
     client: "Client | None" = None,
     plots: bool = True,
     recompute: bool = False,
+    part: str | None = None,
     **keys: Any,
 ) -> "xr.Dataset":
     """Compute a sweep's missing cells, and return its grid.
@@ -52,6 +53,8 @@ def run(
         Whether `out` gets figures as well as exponents.
     recompute : bool
         Whether to compute the grid's cells again even if `out` has them.
+    part : str, optional
+        As in "3/16": compute only that share of the samples, to join by `sweep.merge`.
     **keys
         Workflow keys, which override the file's; None removes one. A list for a setting of one
         value, such as `p` or `bandwidth`, makes it an axis. docs/workflows.md describes them.
@@ -84,9 +87,10 @@ def run(
     checked = load(workflow, keys)
     require_room_to_load(checked.experiment, copies=1 if out else 2)
     folder = None if out is None else Folder(out)
+    rounds = Rounds(checked, place, recompute, None if part is None else Part.of(part))
     with (
-        _notices_as_warnings() as notices,
-        completed(checked, folder, place, plots=plots, recompute=recompute) as result,
+        notices_as_warnings() as notices,
+        completed(rounds, folder, plots=plots) as result,
     ):
         for reason, samples in result.counts.failures.items():
             notices.append(f"{len(samples)} sample(s) failed and hold NaN: {reason}")
@@ -94,11 +98,9 @@ def run(
 
 
 @contextmanager
-def completed(
-    workflow: Workflow, folder: Folder | None, place: Place, *, plots: bool, recompute: bool
-) -> Iterator[Result]:
+def completed(rounds: Rounds, folder: Folder | None, *, plots: bool) -> Iterator[Result]:
     """Do the run, then hold the folder's lock while the caller reads the result."""
-    rounds = Rounds(workflow, place.or_else(workflow.queue), recompute)
+    workflow = rounds.workflow
     if folder:
         _refuse_early(rounds, folder)
     try:
@@ -107,7 +109,11 @@ def completed(
             result = Result.of(store, step.experiment.axes, listed=workflow.experiment.listed)
             store.require_mine()
             if folder:
-                Outputs(folder, result, workflow.report).write_all(plots=plots)
+                outputs = Outputs(folder, result, workflow.report)
+                if rounds.part:  # whose exponents would mean little
+                    outputs.write_page()
+                else:
+                    outputs.write_all(plots=plots)
             yield result
             store.require_mine()
     except OSError as error:
@@ -121,25 +127,3 @@ def _refuse_early(rounds: Rounds, folder: Folder) -> None:
         reading(folder, lambda store: None)
     else:
         machine.require_disk(rounds.first(None).store_bytes, folder.store)
-
-
-class _Collector(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())
-
-
-@contextmanager
-def _notices_as_warnings() -> Iterator[list[str]]:
-    """They wait for the end, so that a filter that raises them cannot break the run off."""
-    logger, collector = logging.getLogger("sweep"), _Collector()
-    logger.addHandler(collector)
-    try:
-        yield collector.messages
-    finally:
-        logger.removeHandler(collector)
-    for message in dict.fromkeys(collector.messages):
-        warnings.warn(message, RuntimeWarning, stacklevel=4)

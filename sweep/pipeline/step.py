@@ -7,16 +7,18 @@ from typing import Self
 import numpy as np
 
 from sweep.cells import Array, Status
-from sweep.grid import sizes
+from sweep.grid import points, sizes
 from sweep.model.experiment import Experiment
 from sweep.model.identity.metadata import Metadata
 from sweep.pipeline.compute.missing import Missing
+from sweep.pipeline.compute.parts import Part
 from sweep.pipeline.compute.place import Place
 from sweep.pipeline.compute.plan import Plan, plan
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.extend import Extension
 from sweep.pipeline.workflow.limits import check_size
 
+_FLOPS_PER_SECOND = 4e10
 _CELL_BYTES = 8.1  # a value, and its status compressed
 _COPIED_BYTES_PER_SECOND = 1e8  # as measured by benchmarks/scale.py
 
@@ -44,16 +46,19 @@ class Step:
         *,
         recompute: bool = False,
         seeds: tuple[Array, Array] | None = None,
+        part: Part | None = None,
     ) -> Self:
         """Writes nothing, and refuses what cannot be done."""
         extension = Extension.of(store, experiment, wanted).asking(seeds[1] if seeds else None)
         if extension.grows:
             what = "with what the store holds, the grid"
-            check_size(extension.experiment, sizes(extension.metadata.axes), what)
+            metadata = extension.metadata
+            check_size(experiment.variables, metadata.sample_axes, sizes(metadata.axes), what)
         redo = set(Status) if recompute else {Status.PENDING, Status.FAILED}
         if wanted.precision_budget > extension.metadata.precision_budget:
             redo.add(Status.UNRESOLVED)
-        missing = Missing(extension.experiment, store, redo, seeds)
+        computed = _share(part, extension.experiment, seeds) if part else seeds
+        missing = Missing(extension.experiment, store, redo, computed)
         return cls(extension, frozenset(redo), seeds, missing, plan(missing, place))
 
     @property
@@ -77,9 +82,7 @@ class Step:
         )
 
     def stored_bytes(self) -> int:
-        old = self.extension.old
-        files = old.path.rglob("*") if old and old.path else ()
-        return sum(file.stat().st_size for file in files if file.is_file())
+        return self.extension.old.stored_bytes() if self.extension.old else 0
 
     def free_bytes_needed(self) -> float:
         """A store that is rebuilt stands twice on the disk for a while."""
@@ -89,3 +92,19 @@ class Step:
 
     def copy_seconds(self) -> float:
         return self.stored_bytes() / _COPIED_BYTES_PER_SECOND if self.extension.rebuilds else 0.0
+
+
+def row_seconds(experiment: Experiment) -> Array:
+    """The declared cost of a sample in each row. It is the same on every machine."""
+    rows, own = experiment.row_axes, sizes(experiment.own_axes)
+    costs = [experiment.cost(row, own) for row in points(rows)]
+    seconds = [cost.flops / _FLOPS_PER_SECOND + cost.seconds for cost in costs]
+    return np.reshape(seconds, list(sizes(rows).values()))
+
+
+def _share(
+    part: Part, experiment: Experiment, seeds: tuple[Array, Array] | None
+) -> tuple[Array, Array]:
+    seconds = row_seconds(experiment)
+    every = np.full(seconds.shape, len(experiment.sample_axes["seed"]))
+    return part.share(seeds[1] if seeds else every, seconds)

@@ -1,9 +1,11 @@
-"""Writing to a terminal or a pipe that may go away, which is no reason to stop a run."""
+"""Where messages go: to a terminal or pipe, which may close during a run, or into warnings."""
 
 import logging
 import os
 import sys
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 
@@ -31,3 +33,25 @@ class Printer(logging.Handler):
             self._warnings.add(record.getMessage())
         stream = sys.stderr if record.levelno >= logging.ERROR else sys.stdout
         write_line(stream, record.getMessage())
+
+
+class _Collector(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+@contextmanager
+def notices_as_warnings() -> Iterator[list[str]]:
+    """They wait for the end, so that a filter that raises them cannot break a run off."""
+    logger, collector = logging.getLogger("sweep"), _Collector()
+    logger.addHandler(collector)
+    try:
+        yield collector.messages
+    finally:
+        logger.removeHandler(collector)
+    for message in dict.fromkeys(collector.messages):
+        warnings.warn(message, RuntimeWarning, stacklevel=4)

@@ -1,19 +1,36 @@
 import os
+import pickle
+import platform
+import shutil
 import subprocess
 import sys
 import threading
 from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 import xarray as xr
 from distributed import Client
-from helpers import TINY, TOY, Toy, cli, wait_until, write_workflow
+from helpers import (
+    ROOT,
+    SWEEP,
+    TINY,
+    TOY,
+    Toy,
+    assert_closed,
+    cli,
+    pids,
+    wait_until,
+    write_workflow,
+)
 
 import sweep
 from sweep.model.base import Cost
-from sweep.pipeline.workflow.queue import Queue
+from sweep.pipeline.compute.clusters import Cluster, local
+from sweep.pipeline.compute.dispatch import check_workers
+from sweep.pipeline.compute.plan import Plan
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 
@@ -41,14 +58,6 @@ def address(programs):
         return client.scheduler.address
 
 
-def pids():
-    return (
-        {line.split()[-1] for line in Path("calls.log").read_text().splitlines()}
-        if Path("calls.log").exists()
-        else set()
-    )
-
-
 def test_workers_may_die_and_join_midway(programs, address):
     first = programs("worker", address, "--no-nanny", "--nthreads", "1")
 
@@ -70,29 +79,82 @@ def test_workers_may_die_and_join_midway(programs, address):
 
 
 @pytest.mark.parametrize(
-    ("task", "message"),
-    [("raise ImportError", "cannot import sweep"), ("build = lambda: '0.0.1'", "has sweep 0.0.1")],
+    ("edit", "message"),
+    [
+        (lambda text: "raise ImportError('no module named sweep')", "cannot import sweep"),
+        (lambda text: text.replace("sys.version_info.minor", "99"), "on Python 3.99"),
+    ],
 )
 def test_a_worker_with_another_sweep_is_refused_before_work_starts(
-    programs, address, task, message
+    programs, address, edit, message
 ):
-    Path("other/sweep/pipeline/compute").mkdir(parents=True)
-    for name, text in (
-        ("__init__", ""),
-        ("pipeline/__init__", ""),
-        ("pipeline/compute/__init__", ""),
-        ("pipeline/compute/task", task),
-    ):
-        Path(f"other/sweep/{name}.py").write_text(text)
+    shutil.copytree(ROOT / "sweep", "other/sweep")
+    task = Path("other/sweep/pipeline/compute/task.py")
+    task.write_text(edit(task.read_text(encoding="utf-8")), encoding="utf-8")
     programs("worker", address, "--no-nanny", cwd="other")
     with Client(address, set_as_default=False) as client:
         client.wait_for_workers(1, timeout=60)
     result = cli("run", write_workflow(), "--scheduler", address)
-    assert (
-        result.returncode == 2
-        and message in result.stderr
-        and not Path("results/flow/risk.zarr").exists()
-    )
+    assert result.returncode == 2 and message in result.stderr
+    assert not Path("results/flow/risk.zarr").exists()
+
+
+def test_no_code_is_sent_to_a_worker_before_its_python_is_known():
+    """Bytecode of another Python would crash it."""
+    client = mock.Mock(status="running")
+    client.run.return_value, client.scheduler_info.return_value = {}, {"workers": {}}
+    check_workers(Cluster(client), Plan(cells=0))
+    pickle.dumps(client.run.call_args.args)  # which takes functions only by name
+
+
+def test_a_scheduler_without_workers_says_what_it_waits_for(address):
+    command = [*SWEEP, "run", write_workflow(), "--scheduler", address]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as run:
+        line = run.stderr.readline()
+        run.terminate()
+    assert b"waiting for a worker to join the scheduler" in line
+
+
+def test_the_local_scheduler_and_its_workers_turn_outsiders_away():
+    with local(1, 1) as cluster:
+        cluster.client.wait_for_workers(1, timeout=60)
+        (worker,) = cluster.client.scheduler_info()["workers"]
+        assert cluster.client.submit(abs, -1).result() == 1
+        for address in cluster.client.scheduler.address, worker:
+            assert_closed(address)
+        key = Path(cluster.client.security.tls_client_key)
+        assert key.stat().st_mode & 0o077 == key.parent.stat().st_mode & 0o077 == 0
+    assert not key.parent.exists()
+
+
+def test_a_job_that_kills_workers_kills_three():
+    with pytest.warns(RuntimeWarning, match="worker died"):
+        sweep.run(**TOY | {"model": Counted, "n": [2], "seeds": 6}, dies=[1], workers=2)
+    assert Path("deaths").read_text() == "xxx"
+
+
+class Counted(Toy):
+    def compute(self, features, n, seed, grid):
+        if seed in self.dies:
+            with Path("deaths").open("a") as deaths:
+                deaths.write("x")
+        return super().compute(features, n, seed, grid)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
+def test_under_a_nanny_temporaries_reuse_their_pages():
+    script = """
+import resource, numpy as np
+from sweep.pipeline.compute.task import _blas
+_blas()
+np.ones(10**6)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+for _ in range(50):
+    np.ones(10**5) + np.ones(10**5)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+    nanny = os.environ | {"MALLOC_TRIM_THRESHOLD_": "65536"}
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=nanny)) < 1000
 
 
 def test_a_script_needs_no_guard_listens_on_loopback_and_leaves_nothing_behind():
@@ -129,60 +191,6 @@ def test_it_runs_inside_an_event_loop_as_in_a_notebook():
         return sweep.run(**TINY, workers=2)
 
     xr.testing.assert_allclose(asyncio.run(cell()), sweep.run(**TINY, workers=1), rtol=1e-9, atol=0)
-
-
-def test_a_queue_job_that_ends_is_replaced(monkeypatch):
-    """`sbatch` is a stand-in that runs the job script here, until it is cancelled or killed."""
-    Path("bin").mkdir()
-    Path("bin/sbatch").write_text(
-        "#!/bin/bash\ncp $1 job.sh\nsetsid bash job.sh >/dev/null 2>&1 &\necho $! | tee -a jobs\n"
-    )
-    Path("bin/scancel").write_text("#!/bin/bash\nkill -9 -- -$1 2>/dev/null || true\n")
-    for path in Path("bin").iterdir():
-        path.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr("sweep.pipeline.compute.queue_jobs._GRACE", 0.5)
-    cluster = {"kind": "slurm", "cores": 1, "memory": "2GB", "walltime": "00:01:00", "nanny": False}
-    cluster |= {"scheduler_options": {"host": "127.0.0.1"}, "worker_extra_args": LOOPBACK}
-
-    def time_limit():
-        wait_until(pids)
-        os.killpg(int(Path("jobs").read_text()), 9)
-
-    (limit := threading.Thread(target=time_limit)).start()
-    ds = sweep.run(**TOY | {"seeds": 20}, pause=0.03, cluster=cluster)
-    limit.join()
-    assert ds.height.notnull().all() and len(Path("jobs").read_text().split()) == 2
-    assert "#SBATCH -t 00:01:00" in Path("job.sh").read_text()
-
-
-@pytest.mark.parametrize(("kind", "directive"), [("pbs", "#PBS"), ("sge", "#$"), ("lsf", "#BSUB")])
-def test_other_queues_get_their_job_scripts(kind, directive):
-    queue = Queue.of(
-        {"kind": kind, "cores": 4, "memory": "8GB", "queue": "short"}
-        | ({"use_stdin": True} if kind == "lsf" else {})
-    )
-    script = (
-        queue.cluster_class()
-        .job_cls("tcp://127.0.0.1:1", name="job", **queue.options())
-        .job_script()
-    )
-    assert (
-        f"{directive} -q short" in script and "--nthreads 1" in script and "--nworkers 4" in script
-    )
-
-
-def test_a_queue_that_refuses_the_job_gives_one_message(monkeypatch):
-    Path("sbatch").write_text("#!/bin/sh\necho invalid partition >&2\nexit 1\n")
-    Path("sbatch").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path.cwd()}{os.pathsep}{os.environ['PATH']}")
-    table = "cluster={kind='slurm', cores=1, memory='2GB', scheduler_options={host='127.0.0.1'}}"
-    result = cli("run", write_workflow(), "--set", table)
-    assert (
-        result.returncode == 1
-        and "invalid partition" in result.stderr
-        and result.stderr.count("\n") == 1
-    )
 
 
 class Underrated(Toy):

@@ -7,12 +7,14 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
 import pytest
 import xarray as xr
 import zarr
+from filelock import Timeout
 from helpers import QUIET, SWEEP, TINY, TOY, cli, stored, wait_until, write_workflow
 
 import sweep
@@ -159,3 +161,16 @@ def test_a_failing_task_is_recorded_spares_the_rest_and_is_tried_again(trouble, 
     Path("calls.log").unlink()
     assert sweep.run(**keys).height.notnull().all() and stored("mine").attrs["failures"] == "[]"
     assert {line.split()[1] for line in Path("calls.log").read_text().splitlines()} == {"1"}
+
+
+@pytest.mark.parametrize(
+    ("error", "remedy"),
+    [
+        (OSError(errno.ENOLCK, "No locks"), "has no locks; choose"),
+        (Timeout(""), r"delete .*\.lock"),
+    ],
+)
+def test_a_file_system_without_locks_is_named_with_the_remedy(error, remedy, monkeypatch):
+    monkeypatch.setattr("filelock.BaseFileLock.acquire", mock.Mock(side_effect=error))
+    with pytest.raises(sweep.InputError, match=remedy):
+        sweep.run(**TINY, **QUIET)

@@ -25,7 +25,7 @@ def test_plan_counts_new_and_reused_cells_and_writes_nothing():
 
 def test_workers_follow_the_work_the_cores_and_the_memory(monkeypatch):
     monkeypatch.setattr("dask.system.CPU_COUNT", 8)
-    monkeypatch.setattr("sweep.pipeline.compute.machine.free_memory", lambda _: 8e9)
+    monkeypatch.setattr("sweep.pipeline.compute.machine.free_memory", lambda: 8e9)
 
     def layout(workers=None, **keys):
         plan = Rounds(load(None, TINY | keys), Place(workers)).first(None).plan
@@ -60,3 +60,34 @@ def test_a_store_that_the_disk_cannot_hold_is_refused_first(growing, monkeypatch
     with pytest.raises(sweep.RunError, match=r"needs about 1\.\d kB of disk, and 1\.0 kB is free"):
         sweep.run(**TINY | {"a": [1, 2, 3]}, **QUIET)
     assert stored("mine").a.size == 2 if growing else not Path("mine").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [
+        ("0::/slurm/job/step", "slurm/job/memory.max"),
+        ("4:memory:/job", "memory/job/memory.limit_in_bytes"),
+    ],
+)
+def test_the_limit_of_the_jobs_own_control_group_counts(line, file, monkeypatch):
+    Path(file).parent.mkdir(parents=True)
+    Path(file).write_text("300000000\n")
+    Path("cgroup").write_text(line)
+    monkeypatch.setattr("sweep.pipeline.compute.machine._CGROUPS", Path("cgroup"))
+    monkeypatch.setattr("sweep.pipeline.compute.machine._SYS", Path.cwd())
+    with pytest.raises(sweep.InputError, match="300 MB is free"):
+        sweep.run(**ONE_CELL | {"n": 2000})
+
+
+def test_a_job_uses_the_cores_that_slurm_gave_it(monkeypatch):
+    monkeypatch.setattr("dask.system.CPU_COUNT", 64)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
+    workflow = load(None, TINY | {"n": 400, "seeds": 640})
+    assert Rounds(workflow, Place()).first(None).plan.workers == 3
+
+
+def test_a_sample_must_fit_below_the_level_at_which_dask_pauses():
+    keys = ONE_CELL | {"n": 2000}
+    needed = Rounds(load(None, keys), Place()).first(None).plan.memory
+    with pytest.raises(sweep.InputError, match="before Dask pauses"):
+        sweep.run(**keys, cluster={"kind": "slurm", "cores": 1, "memory": 1.1 * needed})

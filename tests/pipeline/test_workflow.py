@@ -39,6 +39,10 @@ from sweep.pipeline.workflow.schema import load
             "figures: f: y: 'rr' is unknown",
         ),
         ({"figures": [{"name": "../f", "kind": "curves"}]}, "must be a file name"),
+        (
+            {"cluster": {"kind": "sge", "cores": 2, "processes": 4, "memory": "1GB"}},
+            "4 is more than",
+        ),
         ({"cluster": {"kind": "slurm", "core": 2}}, "cluster.core: .* did you mean 'cores'"),
         (
             {"cluster": {"kind": "slurm", "cores": 2, "memory": "100MB"}},

@@ -58,14 +58,14 @@ def setting_changes(stored: Metadata, wanted: Metadata) -> Iterator[str]:
 
 
 def code_changes(
-    stored: Metadata, wanted: Metadata, experiment: Experiment
+    stored: Metadata, wanted: Metadata, model: Model | None = None
 ) -> dict[str | None, list[str]]:
     """For each kind of features whose code or draws have changed, how; under None, the model's."""
     found: dict[str | None, list[str]] = {
         None: list(_code_changes(stored.code, wanted.code, wanted.model))
     }
     for label in sorted(stored.recipes.keys() & wanted.recipes.keys()):
-        function = users_features(experiment.model, label)
+        function = users_features(model, label) if model else None
         found[label] = list(
             _recipe_changes(stored.recipes[label], wanted.recipes[label], label, function)
         )
@@ -137,6 +137,31 @@ def joined(stored: Metadata, wanted: Metadata, replaced: Collection[str | None])
     )
 
 
+def merged(first: Metadata, second: Metadata) -> Metadata:
+    """The metadata of two stores together. Its name and workflow are those of the second."""
+    listed = first.listed | second.listed
+    order = [*second.fields, *first.fields]
+    listed = {axis: listed[axis] for axis in sorted(listed, key=lambda x: order.index(listed[x]))}
+    unlisted = [axis for axis in second.store_axes if axis not in listed]
+    wider = second.changed(
+        listed=listed, sample_axes=[*dict.fromkeys(["features", *listed, *second.sample_axes])]
+    )
+    axes = {axis: _stored_values(second, wider, axis) for axis in ["features", *listed, *unlisted]}
+    wider = wider.changed(store_axes={axis: as_json(x.tolist()) for axis, x in axes.items()})
+    both = joined(first, wider, replaced=())
+    failures = [*both.failures, *joined(second, wider, replaced=()).failures]
+    both = both.changed(
+        failures=failures,
+        precision_budget=min(first.precision_budget, second.precision_budget),
+        seeds_chosen={},
+    )
+    if first.seeds_asked or second.seeds_asked:
+        for each in first, second:
+            counts = np.minimum(each.asked_counts(each.axes), each.axes["seed"][-1] + 1)
+            both = both.asking(each.row_axes, counts)
+    return with_versions(both, second.versions)
+
+
 def _joined_recipe(old: Recipe | None, new: Recipe) -> Recipe:
     if old is None:
         return new
@@ -170,7 +195,7 @@ def _on_new_axes(stored: Metadata, wanted: Metadata, sample: tuple[Any, ...]) ->
 def with_versions(metadata: Metadata, present: Mapping[str, str]) -> Metadata:
     """Note the versions that are about to compute cells, after those that have."""
     versions = {
-        name: ", ".join(dict.fromkeys([*known.split(", "), present.get(name, known)]))
+        name: ", ".join(dict.fromkeys([*known.split(", "), *present.get(name, known).split(", ")]))
         for name, known in metadata.versions.items()
     }
     return metadata.changed(versions=versions)

@@ -4,32 +4,35 @@ import logging
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from sweep.errors import RunError
+from sweep.errors import InputError, RunError
+from sweep.pipeline.compute import keys
 from sweep.pipeline.compute.queue_jobs import QueueJobs
 from sweep.pipeline.workflow.queue import Queue
 
-_SCHEDULER = {
+_SCHEDULER: dict[str, Any] = {
     # A long factorisation holds the GIL and stops heartbeats. A dead worker's connection shows it.
     "distributed.scheduler.worker-ttl": None,
-    # Or Dask would cancel a job's replacement, which has its name, if it waited in the queue.
-    "distributed.deploy.lost-worker-timeout": "365d",
+    # Their web pages ask for no key.
+    "distributed.scheduler.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
-_LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+_NO_PAGES = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+_WORKER_FLAGS = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+_OWN_RETRIES = {"allowed_failures": 0}  # the tasks of a dead worker come back at once
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """replace_lost_workers: to call about once a second."""
+    """replace_lost_workers: to call about once a second. It says what workers are waited for."""
 
     client: Any
-    replace_lost_workers: Callable[[], None] = lambda: None
+    replace_lost_workers: Callable[[], str] = lambda: ""
 
 
 @contextmanager
@@ -64,10 +67,36 @@ def at_address(address: str) -> Iterator[Cluster]:
 def from_queue(queue: Queue) -> Iterator[Cluster]:
     from distributed import Client
 
-    with _quiet(), closing(QueueJobs(queue)) as jobs:
-        jobs.replace_ended()
-        with Client(jobs.cluster, set_as_default=False) as client:
+    options = queue.options()
+    with _quiet(), _shared_folder(options.pop("shared_temp_directory", None)) as folder:
+        if queue.security is True:
+            keys.write_keys(folder)
+        security = keys.security(folder) if queue.security is True else queue.security or None
+        options["scheduler_options"] = _NO_PAGES | _OWN_RETRIES | options["scheduler_options"]
+        options["worker_extra_args"] = [*_WORKER_FLAGS, *options["worker_extra_args"]]
+        try:
+            cluster = queue.cluster_class()(
+                **options, security=security, shared_temp_directory=str(folder)
+            )
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise InputError(f"cluster: {error}") from None
+        with (
+            cluster,
+            Client(cluster, set_as_default=False) as client,
+            closing(QueueJobs(cluster, queue.jobs, folder)) as jobs,
+        ):
             yield Cluster(client, jobs.replace_ended)
+
+
+def _shared_folder(parent: str | None) -> AbstractContextManager[Path]:
+    """For the keys and the jobs' notes; by default in the working folder, which jobs start in."""
+    parent = os.path.expandvars(Path(parent or ".").expanduser())
+    if not os.access(parent, os.W_OK):
+        raise InputError(
+            f"cluster.shared_temp_directory: cannot write to {Path(parent).absolute()}; "
+            "name a folder that the jobs can reach too"
+        )
+    return keys.private_folder(parent)
 
 
 class _Processes:
@@ -98,7 +127,7 @@ class _Processes:
         with suppress(OSError):  # if it has died already, it will be replaced
             print(self._cluster.scheduler_address, file=process.stdin, flush=True)
 
-    def replace_ended(self) -> None:
+    def replace_ended(self) -> str:
         scheduler = self._cluster.scheduler
         for i, process in enumerate(self._processes):
             if process.poll() is None:
@@ -111,6 +140,7 @@ class _Processes:
             _stop(process)
             self._processes[i] = self._start()
             self._send_address(self._processes[i])
+        return ""
 
     def close(self) -> None:
         for process in self._processes:
@@ -127,16 +157,22 @@ def _stop(process: Any) -> None:
 @contextmanager
 def local(workers: int, threads: int) -> Iterator[Cluster]:
     with (
-        tempfile.TemporaryDirectory(prefix="sweep-", ignore_cleanup_errors=True) as scratch,
-        closing(_Processes(workers, threads, scratch)) as processes,  # they import while we do
+        keys.private_folder() as folder,
+        closing(_Processes(workers, threads, str(folder))) as processes,  # they import while we do
     ):
         from distributed import Client, LocalCluster
 
-        scheduler = {"dashboard": False, "allowed_failures": 0}
+        keys.write_keys(folder)  # the other users of a machine share its loopback
         with (
             _quiet(),
             LocalCluster(
-                n_workers=0, silence_logs=False, scheduler_kwargs=scheduler, **_LOOPBACK
+                n_workers=0,
+                host="127.0.0.1",
+                protocol="tls://",
+                security=keys.security(folder),
+                dashboard_address=_NO_PAGES["dashboard_address"],
+                scheduler_kwargs={"dashboard": False} | _OWN_RETRIES,
+                silence_logs=False,
             ) as cluster,
             Client(cluster, set_as_default=False) as client,
             closing(processes),  # first, so that the others need not wait for running tasks

@@ -1,5 +1,6 @@
 """Running jobs on a cluster, as a stream of outcomes."""
 
+import math
 import pickle
 import sys
 import time
@@ -18,43 +19,37 @@ from sweep.pipeline.compute.clusters import Cluster
 from sweep.pipeline.compute.plan import Plan
 from sweep.pipeline.jobs import Failure, Finished, Job
 
-_LONE_ATTEMPTS = 3
+_DEATHS = 3  # of workers, the last of them by the job alone, before a job counts as failed
 _BATCH_SECONDS = 0.4
 _SHARED_FROM = 2**17  # bytes of a payload, such as a table, that each worker should get only once
 
 
-def _entry_point() -> Callable[..., Any]:
-    """A closure travels by value, so it runs even where sweep is missing, and can say so."""
-    build = task.build()
+# A task is `eval` of this text. Sent by name, a function would fail with no message where sweep is
+# missing; sent by value, it would crash a worker or a scheduler that has another Python.
+_TASK = "__import__('importlib').import_module('sweep.pipeline.compute.task').entry(*arguments)"
 
-    def sweep_task(*arguments: Any) -> Any:
-        import importlib
-        import sys
 
-        try:
-            task = importlib.import_module("sweep.pipeline.compute.task")
-            found = task.build()
-        except Exception as error:
-            return f"cannot import sweep in {sys.executable} ({error}); install sweep {build} there"
-        if found != build:
-            return f"has sweep {found} in {sys.executable}, not {build}; install the same on both"
-        return task.compute_pickled(*arguments) if arguments else None
-
-    return sweep_task
+def _refusal(error: Any, worker: str) -> InputError | None:
+    """The error for a worker that can do no job at all."""
+    if isinstance(error, InputError):
+        return InputError(str(error))
+    if isinstance(error, ImportError | AttributeError) and "sweep" in str(error):
+        return InputError(f"{worker} cannot import sweep ({error}); install {task.build()} there")
+    return None
 
 
 def check_workers(cluster: Cluster, plan: Plan) -> None:
     """Refuse present workers that cannot do the work. Later ones are checked by their task."""
     if cluster.client.status != "running":
         raise InputError("client: is closed")
-    for address, problem in cluster.client.run(_entry_point(), on_error="return").items():
-        if isinstance(problem, str):
-            raise InputError(f"the worker at {address} {problem}")
+    answers = cluster.client.run(eval, _TASK, {"arguments": [task.build()]}, on_error="return")
+    for address, answer in answers.items():
+        if refusal := _refusal(answer, f"the worker at {address}"):
+            raise refusal
     workers = cluster.client.scheduler_info(n_workers=-1)["workers"].values()
-    most = max((each["memory_limit"] or float("inf") for each in workers), default=float("inf"))
-    machine.require_memory(
-        plan.memory, most, "n: the largest sample", "is the most that a worker has"
-    )
+    most = max((each["memory_limit"] or math.inf for each in workers), default=math.inf)
+    where = "is the most that a worker has before Dask pauses it"
+    machine.require_memory(plan.memory, machine.before_pause(most), "n: the largest sample", where)
 
 
 def pickled(payload: Any) -> bytes:
@@ -99,18 +94,20 @@ def _batches(jobs: Iterator[Job], length: float) -> Iterator[list[Job]]:
 
 @dataclass(frozen=True)
 class _Batch:
-    """attempt: 0 among others, and from 1 on alone."""
+    """deaths: of workers, with these jobs on them. alone: whether nothing else runs meanwhile."""
 
     jobs: list[Job]
     priority: int
-    attempt: int = 0
+    deaths: int = 0
+    alone: bool = False
 
 
 class _Tasks:
     """The batches on a cluster.
 
-    A dying worker takes the blame for all its tasks. Their jobs become suspects, to be tried one
-    at a time at the end, so that only a job that kills workers on its own is called failed.
+    A dying worker takes the blame for all its tasks. Their jobs are tried again, each as a task
+    of its own. Those that are there at another death become suspects, to be tried one at a time at
+    the end, so that only a job that kills a worker on its own is called failed.
     """
 
     def __init__(self, client: Any, payload: bytes, threads: int) -> None:
@@ -118,7 +115,7 @@ class _Tasks:
 
         self.running: dict[Any, _Batch] = {}
         self.suspects: deque[_Batch] = deque()
-        self._client, self._threads, self._entry = client, threads, _entry_point()
+        self._client, self._threads = client, threads
         self._completed = as_completed(loop=client.loop, with_results=True, raise_errors=False)
         self._payload: Any = payload
         if len(payload) > _SHARED_FROM:
@@ -126,9 +123,9 @@ class _Tasks:
                 self._payload = client.submit(bytes, payload, key=f"sweep-model-{uuid.uuid4().hex}")
 
     def submit(self, batch: _Batch) -> None:
-        arguments = self._payload, pickle.dumps(batch.jobs), self._threads
-        key = f"sweep-{uuid.uuid4().hex}"
-        future = self._client.submit(self._entry, *arguments, key=key, priority=batch.priority)
+        arguments = [task.build(), self._payload, pickle.dumps(batch.jobs), self._threads]
+        key, names = f"sweep-{uuid.uuid4().hex}", {"arguments": arguments}
+        future = self._client.submit(eval, _TASK, names, key=key, priority=batch.priority)
         self.running[future] = batch
         self._completed.add(future)
 
@@ -144,29 +141,42 @@ class _Tasks:
             if rest := batch.jobs[len(outcomes) :]:
                 self.submit(_Batch(rest, batch.priority))
             return list(zip(batch.jobs, outcomes))
-        if isinstance(result, str):
-            raise InputError(f"a worker {result}")
         error = result[1] if isinstance(result, tuple) else result
-        if isinstance(error, InputError):
-            raise InputError(str(error))
-        if batch.attempt < _LONE_ATTEMPTS:
-            self.suspects.extend(_Batch([job], 0, batch.attempt + 1) for job in batch.jobs)
-            return []
-        if type(error).__name__ == "KilledWorker":
-            return [
-                (batch.jobs[0], Failure("its worker died each time, perhaps for lack of memory"))
-            ]
-        return [(batch.jobs[0], Failure(f"{type(error).__name__}: {error}"[:500]))]
+        if refusal := _refusal(error, "a worker"):
+            raise refusal
+        # A scheduler of the user's tries a task again by itself, before it tells us.
+        deaths = batch.deaths + 1 + getattr(error, "allowed_failures", 0)
+        if batch.alone:
+            return [(batch.jobs[0], Failure(_reason(error)))]
+        for job in batch.jobs:
+            if deaths < _DEATHS - 1:
+                self.submit(_Batch([job], batch.priority, deaths))
+            else:
+                self.suspects.append(_Batch([job], 0, deaths, alone=True))
+        return []
 
     def cancel(self) -> None:
         if self.running and self._client.status == "running":
             self._client.cancel(list(self.running))
 
 
+def _reason(error: BaseException) -> str:
+    if type(error).__name__ == "KilledWorker":
+        return "its worker died each time, perhaps for lack of memory"
+    return f"{type(error).__name__}: {error}"[:500]
+
+
 def on_cluster(
-    cluster: Cluster, jobs: Iterator[Job], plan: Plan, payload: bytes
+    cluster: Cluster,
+    jobs: Iterator[Job],
+    plan: Plan,
+    payload: bytes,
+    waiting: Callable[[str], None],
 ) -> Generator[Finished]:
-    """Keeps a bounded number of tasks on the cluster, and yields at least every second."""
+    """Keeps a bounded number of tasks on the cluster, and yields at least every second.
+
+    waiting: is told what the run waits for, or "" if it has workers.
+    """
     tasks = _Tasks(cluster.client, payload, plan.threads)
     length = min(_BATCH_SECONDS, plan.work_seconds / (8 * max(plan.workers, 1)))
     batches = (_Batch(batch, -i) for i, batch in enumerate(_batches(jobs, length)))
@@ -174,8 +184,9 @@ def on_cluster(
     try:
         while True:
             if time.monotonic() - checked > 0.5:
-                cluster.replace_lost_workers()
-                most_running = 2 * max(_thread_count(cluster.client), plan.workers) + 1
+                awaited, threads = cluster.replace_lost_workers(), _thread_count(cluster.client)
+                waiting(awaited or ("" if threads else "a worker to join the scheduler"))
+                most_running = 2 * max(threads, plan.workers) + 1
                 checked = time.monotonic()
             while len(tasks.running) < most_running and (batch := next(batches, None)):
                 tasks.submit(batch)

@@ -1,7 +1,7 @@
 """Running jobs: in this process, in local ones, on a queue's workers, or on the user's cluster."""
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 
@@ -42,13 +42,16 @@ class Executor:
             return clusters.from_queue(self._place.queue)
         return clusters.local(plan.workers, plan.threads)
 
-    def outcomes(self, jobs: Iterator[Job], plan: Plan) -> Generator[Finished]:
+    def outcomes(
+        self, jobs: Iterator[Job], plan: Plan, waiting: Callable[[str], None]
+    ) -> Generator[Finished]:
+        """waiting: is told what the run waits for, if it has no worker."""
         if not self._cluster:
             yield from self._in_process(jobs, plan)
         if self._cluster:
             threads = plan.threads if plan.workers else 1
             yield from dispatch.on_cluster(
-                self._cluster, jobs, replace(plan, threads=threads), self._payload
+                self._cluster, jobs, replace(plan, threads=threads), self._payload, waiting
             )
 
     def _in_process(self, jobs: Iterator[Job], plan: Plan) -> Iterator[Finished]:

@@ -1,8 +1,11 @@
 """What this machine has: its speed, cores, memory and disk."""
 
 import math
+import os
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +15,11 @@ import psutil
 from sweep.errors import InputError, RunError
 from sweep.model.base import Cost
 
+_CGROUPS, _SYS, _LIMIT_V1 = (
+    Path("/proc/self/cgroup"),
+    Path("/sys/fs/cgroup"),
+    "memory.limit_in_bytes",
+)
 _JOB_SECONDS = 3e-4  # to hand over one job and store it
 
 
@@ -37,7 +45,8 @@ def seconds(cost: Cost) -> float:
 def cores() -> int:
     from dask.system import CPU_COUNT
 
-    return CPU_COUNT
+    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return min(CPU_COUNT, max(1, int(granted))) if granted.isdecimal() else CPU_COUNT
 
 
 def size(count: float) -> str:
@@ -47,13 +56,28 @@ def size(count: float) -> str:
     return f"{amount:,.{1 if amount < 10 else 0}f} {'kMGTP'[power - 1]}B"
 
 
-def free_memory(needed: float) -> float:
-    free = float(psutil.virtual_memory().available)
-    if needed < 1e9:  # small enough for any container, so spare the import
-        return free
-    from distributed.system import MEMORY_LIMIT
+def free_memory() -> float:
+    return min([float(psutil.virtual_memory().available), *_cgroup_limits()])
 
-    return min(free, MEMORY_LIMIT)
+
+def _cgroup_limits() -> Iterator[float]:
+    """Of this process's control group and those above it. A queue's job has its own, far down."""
+    with suppress(OSError):
+        for line in _CGROUPS.read_text().splitlines():
+            _, controller, path = line.split(":", 2)
+            root, file = (_SYS, "memory.max") if not controller else (_SYS / controller, _LIMIT_V1)
+            group = root / path.lstrip("/")
+            for limit in (folder / file for folder in [group, *group.parents]):
+                if limit.is_file() and (text := limit.read_text().strip()).isdecimal():
+                    yield float(text)
+
+
+def before_pause(limit: float) -> float:
+    """How much of its memory limit a Dask worker can use and still take tasks."""
+    import dask
+    import distributed  # noqa: F401  (it brings the setting)
+
+    return limit * (dask.config.get("distributed.worker.memory.pause") or 1)
 
 
 def require_memory(needed: float, free: float, what: str, where: str = "is free") -> None:

@@ -60,13 +60,13 @@ def _processes(place: Place, jobs: int, memory: float, n: int) -> int:
     """As many as the cores, the jobs and the memory allow."""
     what = f"n: one sample at n = {n:,}"
     if place.queue:
-        each = "is what cluster.memory gives each process"
-        machine.require_memory(memory, place.queue.memory, what, each)
+        each = "is what cluster.memory gives each process before Dask pauses it"
+        machine.require_memory(memory, machine.before_pause(place.queue.memory), what, each)
         return min(place.queue.workers, jobs)
     processes = min(place.workers or machine.cores(), jobs)
     if place.users_cluster:  # whose workers are checked on connecting
         return processes
-    machine.require_memory(memory, free := machine.free_memory(memory * processes), what)
+    machine.require_memory(memory, free := machine.free_memory(), what)
     return min(processes, int(free // memory))
 
 

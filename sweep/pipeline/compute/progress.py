@@ -24,6 +24,7 @@ class Progress:
         self._plan, self._remark = plan, remark
         self._start = self._printed = time.monotonic()
         self._cells, self._work = 0, 0.0
+        self._awaited = ""
         self._bar = None
         if sys.stderr and sys.stderr.isatty():
             from rich import console, progress
@@ -35,21 +36,27 @@ class Progress:
             self._row = self._bar.add_task("starting", total=plan.work_seconds)
             self._bar.start()
 
+    def wait_for(self, awaited: str) -> None:
+        """What stands between the run and its workers; nothing, if it has some."""
+        self._awaited = awaited
+
     def advance(self, stored: list[Job]) -> None:
         """To call often, with the jobs that were stored since the last call."""
         self._cells += sum(job.cells for job in stored)
         self._work += sum(machine.seconds(job.cost) for job in stored)
         now = time.monotonic()
         is_due = now - self._printed > max(5, (now - self._start) / 10)
-        if self._bar and stored:
+        if self._bar:
             self._bar.update(self._row, completed=self._work, description=self._text(now))
-        elif not self._bar and is_due and (stored or not self._work):
+        elif is_due and (stored or self._awaited or not self._work):
             write_line(sys.stderr, self._text(now))
             self._printed = now
 
     def _text(self, now: float) -> str:
         total, left = self._plan.new_cells, "waiting for the first result"
-        if self._work:
+        if self._awaited:
+            left = f"waiting for {self._awaited}"
+        elif self._work:
             share_left = self._plan.work_seconds / self._work - 1
             left = f"{duration((now - self._start) * share_left)} left"
         return (

@@ -1,46 +1,67 @@
-"""Keeping a number of jobs in Slurm, PBS, SGE or LSF, through dask-jobqueue."""
+"""Keeping a number of jobs in a queue that may delay, refuse or lose any of them."""
 
+import logging
 import time
-from contextlib import suppress
+from concurrent.futures import Future, wait
+from itertools import count
+from pathlib import Path
+from typing import Any
 
-from sweep.errors import InputError, RunError
-from sweep.pipeline.workflow.queue import Queue
+from sweep.errors import RunError
+from sweep.pipeline.compute.queue_job import QueueJob
 
-_GRACE = 10.0  # seconds without a worker, after having had one, before a job counts as ended
-_SCHEDULER = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+log = logging.getLogger(__name__)
+# Failures in a row, with no job left, that end a run: before any job has worked, and after.
+_FIRST_ATTEMPTS, _LATER_ATTEMPTS = 3, 12
+_MOST_PAUSE = 60.0
 
 
 class QueueJobs:
-    def __init__(self, queue: Queue) -> None:
-        options = queue.options()
-        options["scheduler_options"] = _SCHEDULER | options.get("scheduler_options", {})
-        try:
-            self.cluster = queue.cluster_class()(**options)
-        except (ValueError, TypeError, RuntimeError) as error:
-            raise InputError(f"cluster: {error}") from None
-        self._wanted = queue.jobs
-        self._last_seen: dict[str, float] = {}
+    """folder: one that the jobs can reach."""
 
-    def replace_ended(self) -> None:
-        cluster, now = self.cluster, time.monotonic()
-        names = {str(worker.name) for worker in list(cluster.scheduler.workers.values())}
-        for job in list(cluster.worker_spec):
-            if any(name == job or name.startswith(f"{job}-") for name in names):
-                self._last_seen[job] = now
-            elif now - self._last_seen.get(job, now) > _GRACE:
-                del self._last_seen[job]
-                cluster.sync(cluster.scale_down, [job])
-        if len(cluster.worker_spec) < self._wanted:
-            try:
-                cluster.sync(self._submit)
-            except (OSError, RuntimeError) as error:
-                reason = " ".join(str(error).split())
-                raise RunError(f"the queue did not take a job: {reason}") from None
+    def __init__(self, cluster: Any, wanted: int, folder: Path) -> None:
+        self._cluster, self._wanted, self._folder = cluster, wanted, folder
+        self._names = (f"sweep-{i}" for i in count())
+        self._jobs: list[QueueJob] = []
+        self._cancelled: list[Future[None]] = []
+        self._failures, self._last_failure, self._resume_at = 0, "", 0.0
+        self._attempts = _FIRST_ATTEMPTS
 
-    async def _submit(self) -> None:
-        self.cluster.scale(jobs=self._wanted)
-        await self.cluster
+    def replace_ended(self) -> str:
+        """What the run waits for, if it has no worker."""
+        workers = {str(worker.name) for worker in list(self._cluster.scheduler.workers.values())}
+        for job in list(self._jobs):
+            had_worked = job.has_worked
+            if reason := job.end(workers):
+                self._retire(job, reason)
+            elif job.has_worked and not had_worked:
+                self._failures, self._attempts = 0, _LATER_ATTEMPTS
+        if self._failures >= self._attempts and not self._jobs:
+            raise RunError(self._last_failure)
+        if time.monotonic() >= self._resume_at:
+            self._submit()
+        return "" if workers else self._waiting_for()
+
+    def _retire(self, job: QueueJob, reason: str) -> None:
+        self._jobs.remove(job)
+        self._cancelled.append(job.cancel())
+        if job.has_worked:
+            return
+        if reason != self._last_failure:
+            log.info(f"{reason[0].upper()}{reason[1:]}. Trying again")
+        if time.monotonic() >= self._resume_at:  # jobs that fail together count once
+            self._failures += 1
+        pause = min(2.0**self._failures, _MOST_PAUSE)
+        self._last_failure, self._resume_at = reason, time.monotonic() + pause
+
+    def _submit(self) -> None:
+        while len(self._jobs) < self._wanted:
+            self._jobs.append(QueueJob(self._cluster, next(self._names), self._folder))
+
+    def _waiting_for(self) -> str:
+        if starting := sum(job.is_running for job in self._jobs):
+            return f"the workers of {starting} running job(s)"
+        return f"{len(self._jobs)} job(s) in the queue" if self._jobs else "the queue to take a job"
 
     def close(self) -> None:
-        with suppress(AssertionError):  # raised, once all is closed, if a job was never accepted
-            self.cluster.close()
+        wait([*self._cancelled, *(job.cancel() for job in self._jobs)])

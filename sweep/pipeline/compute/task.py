@@ -1,7 +1,10 @@
 """What runs on a worker."""
 
-import hashlib
+import ctypes
+import os
 import pickle
+import platform
+import sys
 import time
 import traceback
 from functools import cache, lru_cache
@@ -12,20 +15,23 @@ from threadpoolctl import ThreadpoolController
 
 from sweep import __version__
 from sweep.errors import InputError
+from sweep.hashing import short_hash
 from sweep.model.contract import ContractError
 from sweep.model.experiment import Experiment
 from sweep.model.identity.describe import trial_draws
 from sweep.pipeline.jobs import Failure, Job, Outcome
 
+_LARGE_BLOCK, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = 32_000_000, -1, -3
 _MOST_SECONDS = 2.0  # that finished cells wait for the rest of their batch
 
 
 @cache
 def build() -> str:
-    """The version, and a hash of the package's code."""
+    """What must be the same on a worker: the package's code, and for pickles the Python."""
     files = sorted(Path(__file__).parents[2].rglob("*.py"))
     code = "".join(path.read_text(encoding="utf-8") for path in files)
-    return f"{__version__} (build {hashlib.sha256(code.encode()).hexdigest()[:8]})"
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return f"sweep {__version__} (build {short_hash(code)[:8]}) on Python {python}"
 
 
 @cache
@@ -33,7 +39,12 @@ def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
 
     # Freeing one large block raises glibc's thresholds, after which it reuses temporaries' pages.
-    np.empty(32_000_000, dtype=np.uint8)
+    np.empty(_LARGE_BLOCK, dtype=np.uint8)
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        # Dask's nanny sets this, which pins them low.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BLOCK)
     return ThreadpoolController()
 
 
@@ -80,6 +91,12 @@ def _received(payload: bytes) -> Experiment:
     return experiment
 
 
-def compute_pickled(payload: bytes, jobs: bytes, threads: int) -> bytes:
-    """payload: the experiment and its trial draws."""
-    return pickle.dumps(compute(_received(payload), pickle.loads(jobs), threads), protocol=5)
+def entry(expected: str, payload: bytes = b"", jobs: bytes = b"", threads: int = 1) -> bytes:
+    """Every task. payload: the experiment and its trial draws; without it, only a check."""
+    if build() != expected:
+        raise InputError(
+            f"a worker has {build()}, in {sys.executable}, and this process {expected}; "
+            "install the same on both"
+        )
+    outcomes = compute(_received(payload), pickle.loads(jobs), threads) if payload else []
+    return pickle.dumps(outcomes, protocol=5)

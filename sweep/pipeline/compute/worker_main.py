@@ -5,7 +5,10 @@ import logging
 import os
 import sys
 import threading
+from pathlib import Path
 from typing import Any
+
+from sweep.pipeline.compute.keys import security
 
 
 def _leave_with_parent() -> None:
@@ -25,13 +28,18 @@ async def _serve() -> None:
         return
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     dask.config.set(
-        {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+        {
+            "distributed.worker.profile.enabled": False,
+            "distributed.worker.http.routes": [],
+            "distributed.admin.tick.interval": "1s",
+        }
     )
     options: dict[str, Any] = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "dashboard": False,
         "local_directory": sys.argv[1],
+        "security": security(Path(sys.argv[1])),
     }
     async with Worker(address, nthreads=1, memory_limit=0, death_timeout=60, **options) as worker:
         await worker.finished()

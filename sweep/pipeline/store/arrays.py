@@ -13,7 +13,7 @@ from zarr.storage import LocalStore, MemoryStore
 from sweep.cells import Array, Grid
 from sweep.errors import RunError
 from sweep.grid import Point, positions, spell
-from sweep.model.base import Coordinate
+from sweep.model.base import Coordinate, Variable
 from sweep.model.experiment import as_label
 from sweep.model.identity.metadata import Metadata
 from sweep.pipeline.store import record as records
@@ -89,6 +89,17 @@ class Store:
     def dims(self, name: str) -> tuple[str, ...]:
         return self.arrays[name].metadata.dimension_names
 
+    def declared(self) -> dict[str, Variable]:
+        """The variables, as far as their arrays show what the model declared."""
+        return {
+            name: Variable(
+                tuple(dim for dim in self.dims(name) if dim not in self.metadata.sample_axes),
+                self.arrays[name].attrs["long_name"],
+                per_n="n" in self.dims(name),
+            )
+            for name in self.variables
+        }
+
     def places(self, grid: Grid) -> Grid:
         """The position of each of the grid's values, or -1, on those axes that the store has."""
         return {name: positions(self.axes[name], grid[name]) for name in grid if name in self.axes}
@@ -135,6 +146,10 @@ class Store:
             for file in files
             if file.isdecimal()
         }
+
+    def stored_bytes(self) -> int:
+        files = self.path.rglob("*") if self.path else ()
+        return sum(file.stat().st_size for file in files if file.is_file())
 
     def dataset(self, grid: Grid | None = None) -> "xr.Dataset":
         """The grid, by default all, as a lazy dataset."""

@@ -1,5 +1,6 @@
 """A result folder: who may write to it, and how its store is replaced without risk to any work."""
 
+import errno
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from sweep.errors import InputError
 from sweep.pipeline.atomic import remove_torn_files
 from sweep.pipeline.store.record import token
 
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 PAGE_MARK = "<!-- Written by sweep"
 
 
@@ -73,10 +75,18 @@ class Folder:
             lock.acquire()
         except Timeout:
             raise InputError(
-                f"another run is writing to {self.path}; wait for it, or choose another out"
+                f"another run is writing to {self.path}; wait for it, or choose another out. "
+                f"If none is, the file system lacks locks: delete {lock.lock_file}"
             ) from None
         except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
             raise InputError(f"out: cannot write to {self.path}: {error.strerror}") from None
+        except (OSError, NotImplementedError) as error:
+            if getattr(error, "errno", errno.ENOSYS) not in _NO_LOCKS:
+                raise
+            raise InputError(
+                f"out: the file system of {self.path} has no locks; choose a folder on another, "
+                "and make its risk.zarr a link to this one if the store must lie here"
+            ) from None
         try:
             self._recover()
             yield

@@ -3,7 +3,7 @@
 import json
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,7 @@ from zarr.storage import MemoryStore
 
 from sweep.cells import Status
 from sweep.grid import sizes
-from sweep.model.base import Coordinate
-from sweep.model.experiment import Experiment
+from sweep.model.base import Coordinate, Variable
 from sweep.model.identity.metadata import Metadata
 from sweep.pipeline.store.record import Document, Record, token
 from sweep.tiling import piece_shape
@@ -31,7 +30,7 @@ _FLAGS = {
 
 
 def new_record(
-    experiment: Experiment,
+    variables: Mapping[str, Variable],
     metadata: Metadata,
     coordinates: dict[str, Coordinate],
     earlier_sizes: dict[str, list[int]],
@@ -44,8 +43,8 @@ def new_record(
         attrs = {"long_name": coordinate.description}
         arrays[name] = _document(coordinate.dims, values.shape, values.shape, dtype, None, attrs)
     derived = " ".join(name for name in coordinates if name not in metadata.axes)
-    for name, variable in experiment.variables.items():
-        dims, earlier = experiment.dims(name), earlier_sizes.get(name, [])
+    for name, variable in variables.items():
+        dims, earlier = variable.all_dims(metadata.row_axes), earlier_sizes.get(name, [])
         shape = [len(metadata.axes[dim]) for dim in dims]
         chunks = _chunk_shape(metadata, dims, earlier)
         attrs = {"long_name": variable.description, "ancillary_variables": f"{name}_status"}

@@ -1,20 +1,26 @@
 """The largest grid that a store may hold."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from sweep.errors import InputError
-from sweep.model.experiment import Experiment
+from sweep.model.base import Variable
 
 MAX_CELLS, MAX_SAMPLE_CELLS, MAX_SAMPLES = 10**9, 4 * 10**6, 10**7
 
 
-def check_size(experiment: Experiment, sizes: Mapping[str, int], what: str = "the grid") -> None:
-    """sizes: of each of the experiment's axes, which in a store may have more values."""
+def check_size(
+    variables: Mapping[str, Variable],
+    sample_axes: Iterable[str],
+    sizes: Mapping[str, int],
+    what: str,
+) -> None:
+    *rows, seed = sample_axes
+    own = [axis for axis in sizes if axis not in (*rows, seed)]
     for dims, limit, unit in (
-        (list(experiment.own_axes), MAX_SAMPLE_CELLS, "cells in each sample"),
-        (list(experiment.sample_axes), MAX_SAMPLES, "samples"),
-        *((experiment.dims(name), MAX_CELLS, "cells") for name in experiment.variables),
+        (own, MAX_SAMPLE_CELLS, "cells in each sample"),
+        ([*rows, seed], MAX_SAMPLES, "samples"),
+        *((variable.all_dims(rows), MAX_CELLS, "cells") for variable in variables.values()),
     ):
         if (total := math.prod(sizes[dim] for dim in dims)) > limit:
             factors = " × ".join(f"{sizes[d]:,} {'seeds' if d == 'seed' else d}" for d in dims)

@@ -1,14 +1,16 @@
-"""The `[cluster]` table."""
+"""The `[cluster]` table. What it leaves out comes from the site's `jobqueue.yaml`."""
 
 import inspect
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from sweep.errors import InputError
-from sweep.model.axes import choice, count, suggestion
+from sweep.model.axes import choice, choose, count, suggestion
 from sweep.model.parse import parse
+
+_KINDS = ("slurm", "pbs", "sge", "lsf")
 
 
 def _bytes(value: Any) -> int:
@@ -25,9 +27,7 @@ class Queue(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
-    kind: Annotated[str, choice(("slurm", "pbs", "sge", "lsf"))] = Field(
-        description="`slurm`, `pbs`, `sge` or `lsf`."
-    )
+    kind: Annotated[str, choice(_KINDS)] = Field(description="`slurm`, `pbs`, `sge` or `lsf`.")
     jobs: Annotated[int, count(1, 10**5)] = Field(
         default=1, description="How many to keep in the queue until the sweep is done."
     )
@@ -39,47 +39,80 @@ class Queue(BaseModel):
     processes: Annotated[int, count(1, 10**5)] | None = Field(
         default=None, description="Worker processes in each job."
     )
+    security: Any = Field(
+        default=True,
+        description="`false` lets anyone who reaches the scheduler's port run code as you.",
+    )
 
     @classmethod
     def of(cls, table: Any) -> Self:
         if not isinstance(table, Mapping):
             raise InputError("cluster: must be a table, under a heading [cluster]")
-        known = {"kind", "jobs"}.union(*map(_parameters, _takers(table.get("kind"))))
+        try:
+            kind = choose(table.get("kind", ""), _KINDS)
+        except ValueError as error:
+            raise InputError(
+                f"cluster.kind: {error if 'kind' in table else 'is required'}"
+            ) from None
+        takers = _takers(kind)
+        known = {"kind", "jobs"}.union(*(inspect.signature(each).parameters for each in takers))
         for key in table:
             if key not in known:
                 raise InputError(f"cluster.{key}: unknown key; {suggestion(key, sorted(known))}")
-        return parse(cls, table, where="cluster.")
+        site = _site(table.get("config_name", kind), "cores", "memory", "processes")
+        return parse(cls, site | dict(table), where="cluster.")
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if self.workers_in_a_job > self.cores:
+            raise ValueError(
+                f"processes: {self.processes} is more than the job's {self.cores} cores"
+            )
+        if not (isinstance(self.security, bool) or hasattr(self.security, "get_listen_args")):
+            raise ValueError("security: must be true, false or a distributed.Security")
+        return self
+
+    @property
+    def workers_in_a_job(self) -> int:
+        return self.processes or self.cores
 
     @property
     def workers(self) -> int:
-        return self.jobs * (self.processes or self.cores)
+        return self.jobs * self.workers_in_a_job
 
     @property
     def memory(self) -> float:
         """Of each worker process."""
-        return self.job_memory / (self.processes or self.cores)
+        return self.job_memory / self.workers_in_a_job
 
     def cluster_class(self) -> Any:
         return _takers(self.kind)[-1]
 
     def options(self) -> dict[str, Any]:
-        """For the cluster class."""
-        sizes = {"cores": self.cores, "processes": self.processes or self.cores}
-        return (self.model_extra or {}) | sizes | {"memory": f"{self.job_memory}B"}
+        """For the cluster class, with the site's values of those that sweep adds to."""
+        given = self.model_extra or {}
+        empty: dict[str, Any] = {
+            "scheduler_options": {},
+            "worker_extra_args": [],
+            "job_script_prologue": [],
+        }
+        site = _site(given.get("config_name", self.kind), *empty, "shared_temp_directory")
+        sizes = {"cores": self.cores, "processes": self.workers_in_a_job}
+        return empty | site | given | sizes | {"memory": f"{self.job_memory}B"}
 
 
-def _takers(kind: Any) -> list[Any]:
+def _takers(kind: str) -> list[Any]:
     """The classes of dask-jobqueue that take keys, with the kind's cluster last."""
     try:
         import dask_jobqueue
     except ImportError:
         raise InputError("cluster: needs dask-jobqueue; run `pip install dask-jobqueue`") from None
-    name = f"{str(kind).strip().upper()}Cluster"
-    cluster = getattr(
-        dask_jobqueue, name, dask_jobqueue.SLURMCluster
-    )  # a wrong kind is named later
+    cluster = getattr(dask_jobqueue, f"{kind.upper()}Cluster")
     return [dask_jobqueue.core.Job, cluster.job_cls, cluster]
 
 
-def _parameters(taker: Any) -> set[str]:
-    return set(inspect.signature(taker).parameters)
+def _site(section: str, *keys: str) -> dict[str, Any]:
+    import dask
+
+    found = {key: dask.config.get(f"jobqueue.{section}.{key}", None) for key in keys}
+    return {key: value for key, value in found.items() if value is not None}

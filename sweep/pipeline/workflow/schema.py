@@ -18,7 +18,7 @@ from sweep.model.experiment import Experiment
 from sweep.model.identity.describe import describe
 from sweep.model.identity.metadata import Metadata
 from sweep.model.parse import parse
-from sweep.model.restore import coordinates
+from sweep.model.restore import coordinates_of
 from sweep.pipeline.workflow import files
 from sweep.pipeline.workflow.figures import FigureSpec, check_figures, parse_figures
 from sweep.pipeline.workflow.limits import check_size
@@ -77,7 +77,7 @@ def load(workflow: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) 
     if seeding and kind.model_fields["seeds"].is_required():
         keys.setdefault("seeds", min(LEAST_SEEDS, seeding.max_seeds))
     experiment = Experiment.of(kind, keys, also=sorted(others))
-    check_size(experiment, sizes(experiment.axes))
+    check_size(experiment.variables, experiment.sample_axes, sizes(experiment.axes), "the grid")
     if seeding:
         seeding.check(experiment)
     report = Report.of(run_keys)
@@ -113,7 +113,7 @@ def _model_class(chosen: Any) -> type[Model]:
         raise InputError(f"model: must be a name or a subclass of Model, not {chosen!r}")
     if missing := sorted(chosen.__abstractmethods__):
         raise InputError(f"model {chosen.__name__}: needs a method {missing[0]}")
-    if taken := [name for name in (*_RESERVED, "recompute") if name in chosen.model_fields]:
+    if taken := [name for name in (*_RESERVED, "recompute", "part") if name in chosen.model_fields]:
         raise InputError(f"model {chosen.__name__}: rename the field {taken[0]}, which sweep uses")
     return chosen
 
@@ -130,7 +130,7 @@ def _check_report(report: Report, experiment: Experiment, metadata: Metadata) ->
     """Refuse now what would only fail after the sweep."""
     variables = {name: experiment.dims(name) for name in experiment.variables}
     curves = {name: variables[name] for name in metadata.curves}
-    derived = coordinates(metadata, experiment.model) if report.claims else {}
+    derived = coordinates_of(metadata, experiment.model) if report.claims else {}
     dims = {name: coordinate.dims for name, coordinate in derived.items()}
     report.check(curves, dims, experiment.axes["n"].tolist())
     noisy = report.noise is not None

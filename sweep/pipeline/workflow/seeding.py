@@ -44,4 +44,4 @@ class Seeding(BaseModel):
         if len(seeds) > self.max_seeds:
             raise InputError(f"seeds: {len(seeds):,} is more than max_seeds, {self.max_seeds:,}")
         most = sizes(experiment.axes) | {"seed": self.max_seeds}
-        check_size(experiment, most, "with max_seeds, the grid")
+        check_size(experiment.variables, experiment.sample_axes, most, "with max_seeds, the grid")
