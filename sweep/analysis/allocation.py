@@ -42,14 +42,16 @@ class Round:
     counts
         The seeds that each sample axis should have next. Equal to the present ones when done.
     widest
-        The largest half-width so far, of the intervals that can be trusted; NaN if there is none.
-    reached, curves
-        How many curves have the half-width, and how many have an interval at all.
+        The largest half-width so far; NaN if there is none.
+    reached, carried, curves
+        How many curves have the half-width, how many are means that a few seeds carry, and how many
+        have an interval at all.
     """
 
     counts: xr.DataArray
     widest: float
     reached: int
+    carried: int
     curves: int
 
 
@@ -92,8 +94,9 @@ def next_round(
             wanted[family] = _next_counts(own, present, seconds, half_width, max_seeds)
     return Round(
         counts=table.with_counts(wanted),
-        widest=float(np.fmax.reduce(curves.width[curves.trusted], initial=math.nan)),
+        widest=float(np.fmax.reduce(curves.width, initial=math.nan)),
         reached=int((curves.trusted & (curves.width <= half_width)).sum()),
+        carried=int((~curves.trusted).sum()),
         curves=len(curves.width),
     )
 

@@ -19,8 +19,17 @@ _ALLOWED = (
 def _equal(left: Array, right: Array) -> Array:
     """Coordinates are rounded to 12 digits, so b = 1.3 must equal 1 + a at a = 0.3."""
     if _is_text(left) or _is_text(right):
-        return left.astype(str) == right.astype(str)
+        spell = np.vectorize(_spelt, otypes=[object])
+        return np.asarray(spell(left) == spell(right), dtype=bool)
     return np.isclose(left, right, rtol=1e-10, atol=0)
+
+
+def _spelt(value: str | float) -> str:
+    """An axis such as p = [64, "4n"] holds its numbers as text."""
+    try:
+        return f"{float(value):.10g}"
+    except ValueError:
+        return str(value)
 
 
 def _less(left: Array, right: Array) -> Array:

@@ -67,7 +67,19 @@ def _overlaid(
     )
 
 
+def idle_claims(ds: xr.Dataset, options: FitOptions) -> list[Claim]:
+    """Those that cover no curve of a dataset which has been fitted with them."""
+    if options.noise is not None:
+        ds = ds.assign_coords(noise=noise_levels(options.noise))
+    return [claim for claim in options.claims if not _evaluated(claim, ds)[1].any()]
+
+
 def _with_claim(theory: Theory, claim: Claim, tile: xr.Dataset) -> Theory:
+    return _overlaid(theory, *_evaluated(claim, tile), not claim.bound, claim.label)
+
+
+def _evaluated(claim: Claim, tile: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
+    """Its exponent, and where it holds."""
     sizes = {dim: size for name in claim.names for dim, size in tile[name].sizes.items()}
     axes = {name: tile[name].variable.set_dims(sizes).values for name in claim.names}
     try:
@@ -81,7 +93,7 @@ def _with_claim(theory: Theory, claim: Claim, tile: xr.Dataset) -> Theory:
         xr.DataArray(np.broadcast_to(values, tuple(sizes.values())), dims=list(sizes))
         for values in found
     )
-    return _overlaid(theory, exponent, where, not claim.bound, claim.label)
+    return exponent, where
 
 
 def _aligned(claim: xr.DataArray, name: str, tile: xr.Dataset, dims: set) -> xr.DataArray:

@@ -70,7 +70,7 @@ class Claim(BaseModel):
         for name in self.names:
             if name not in usable:
                 raise InputError(
-                    f"claims: the exponent of {self.variable} cannot depend on {name!r}; "
+                    f"claims: a claim on {self.variable} cannot depend on {name!r}; "
                     f"it can on {', '.join(usable) or 'no axis'}"
                 )
 

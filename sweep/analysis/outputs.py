@@ -22,7 +22,7 @@ def curve_outputs(
     slopes, sizes = measured.slopes, measured.sizes
     slope, width = slopes.slope.value, slopes.slope.half_width
     expected = _expected(measured, theory, over, options.tolerance)
-    verdict, reason = judge(slopes, expected)
+    verdict, reason = judge(slopes, expected, over)
     claimed = np.isfinite(expected.claim)
     kind = np.array(["", "O", "Theta"], dtype=object)[claimed * (1 + expected.tight)]
     label = np.where(claimed, flat(theory.label.astype(object), sizes), "")

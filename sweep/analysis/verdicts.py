@@ -51,13 +51,16 @@ class _Rule:
     number: Array | None = None
 
 
-def judge(measured: Slopes, expected: Expected) -> tuple[Array, Array]:
-    """The verdict of each curve, and the reason for it. The first rule that applies wins."""
+def judge(measured: Slopes, expected: Expected, over: str) -> tuple[Array, Array]:
+    """The verdict of each curve, and the reason for it. The first rule that applies wins.
+
+    `over` names the axis of the slopes.
+    """
     with np.errstate(all="ignore"):
         rules = [
             *_cannot_judge(measured, expected),
-            *_decide(measured, expected),
-            *_advise(measured, expected),
+            *_decide(measured, expected, over),
+            *_advise(measured, expected, over),
         ]
     first = np.argmax([rule.applies for rule in rules], axis=0)
     reasons = np.array([rule.reason for rule in rules], dtype=object)[first]
@@ -95,7 +98,7 @@ def _cannot_judge(measured: Slopes, expected: Expected) -> list[_Rule]:
         _Rule(
             "undetermined",
             np.isnan(expected.claim),
-            "Nothing is claimed of this curve; the key claims can give it an exponent to judge.",
+            "No finite exponent is claimed of this curve; the key claims can give it one.",
         ),
         _Rule(
             "undetermined",
@@ -105,7 +108,7 @@ def _cannot_judge(measured: Slopes, expected: Expected) -> list[_Rule]:
     ]
 
 
-def _decide(measured: Slopes, expected: Expected) -> list[_Rule]:
+def _decide(measured: Slopes, expected: Expected, over: str) -> list[_Rule]:
     slope, width = measured.slope.value, measured.slope.half_width
     claim, predicted, limit = expected.claim, expected.predicted, expected.limit
     miss, tolerance = expected.miss, expected.tolerance
@@ -155,7 +158,7 @@ def _decide(measured: Slopes, expected: Expected) -> list[_Rule]:
             "contradicts",
             ~explained & stays_off & ~excused,
             "The measurement is far from the claim, and three more decades of its drift would "
-            "not close the gap; only much larger n could change this.",
+            f"not close the gap; only much larger {over} could change this.",
         ),
         _Rule(
             "pre_asymptotic",
@@ -191,7 +194,7 @@ def _decide(measured: Slopes, expected: Expected) -> list[_Rule]:
     ]
 
 
-def _advise(measured: Slopes, expected: Expected) -> list[_Rule]:
+def _advise(measured: Slopes, expected: Expected, over: str) -> list[_Rule]:
     """More seeds decide if a narrower interval could lie close to the equivalent or the claim."""
     slope, width = measured.slope.value, measured.slope.half_width
     target = np.where(np.isnan(expected.limit), expected.claim, expected.predicted)
@@ -201,14 +204,15 @@ def _advise(measured: Slopes, expected: Expected) -> list[_Rule]:
         _Rule(
             "undetermined",
             measured.random & (width > room) & np.isfinite(factor),
-            "The interval is too wide; about {} times the seeds, or larger n, should decide.",
+            "The interval is too wide; about {} times the seeds, "
+            f"or larger {over}, should decide.",
             factor,
         ),
         _Rule(
             "undetermined",
             np.ones(len(slope), dtype=bool),
             "On these sizes the slope neither shows the claim nor rules it out; "
-            "larger n would decide.",
+            f"larger {over} would decide.",
         ),
     ]
 

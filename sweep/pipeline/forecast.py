@@ -22,7 +22,7 @@ def forecast_lines(step: Step, workflow: Workflow) -> Iterator[str]:
     yield f"cells    {plan.cells:,}: {plan.new_cells:,} new, {plan.cells - plan.new_cells:,} reused"
     if step.seeds:
         counts = step.seeds[1]
-        yield f"seeds    about {counts.min():,} to {counts.max():,} a size; noisy curves need more"
+        yield f"seeds    about {counts.min():,} to {counts.max():,} a size, to be found by the run"
     elif step.store_cells > plan.cells:
         yield f"store    {step.store_cells:,} cells, with the grids that it holds already"
     yield f"workers  {plan.workers or 'none, in this process'}, with {plan.threads} thread(s) each"

@@ -20,6 +20,8 @@ from sweep.pipeline.workflow.schema import Workflow
 if TYPE_CHECKING:
     import xarray as xr
 
+    from sweep.analysis.allocation import Round
+
 log = logging.getLogger(__name__)
 
 
@@ -44,19 +46,26 @@ class Rounds:
         return self.forecast(store) if self.part else self._opening(store)
 
     def _opening(self, store: Store | None) -> Step:
-        """If the same run has finished before, this is all of it."""
-        if not self.workflow.seeding:
+        """It keeps the seeds of earlier runs, so if the same run has finished, this is all."""
+        workflow = self.workflow
+        if not workflow.seeding:
             return self._step(store, None)
-        shape = self._row_shape(store)
-        counts = np.full(shape, len(self.workflow.experiment.sample_axes["seed"]))
-        if settled := self._settled(store):
-            counts = np.reshape(settled, shape)
+        extension = Extension.of(store, workflow.experiment, workflow.metadata)
+        rows, least = extension.experiment.row_axes, len(workflow.experiment.sample_axes["seed"])
+        counts = np.full(list(sizes(rows).values()), least)
+        if store and not self.part:
+            seeds = store.axes["seed"]
+            unbroken = np.count_nonzero(seeds == np.arange(len(seeds)))
+            asked = extension.asking(counts).metadata.asked_counts(rows)
+            counts = np.maximum(
+                counts, np.minimum(asked, min(unbroken, workflow.seeding.max_seeds))
+            )
         return self._step(store, (0 * counts, counts))
 
     def after(self, step: Step, store: Store) -> Step | None:
         """The next step, once the store has the cells of this one."""
         seeding = self.workflow.seeding
-        if self.part or not seeding or (self._settled(store) and not step.plan.new_cells):
+        if self.part or not seeding or (self._settled(step, store) and not step.plan.new_cells):
             return None
         from sweep.analysis.allocation import next_round
 
@@ -69,6 +78,7 @@ class Rounds:
             f"{found.curves:,} exponents are within ±{seeding.half_width:g}{self.remark}"
         )
         if found.counts.equals(counts):
+            _explain_the_rest(found, seeding.max_seeds)
             chosen = {self._key: counts.values.ravel().tolist()}
             store.update(store.metadata.changed(seeds_chosen=chosen))
             return None
@@ -78,7 +88,7 @@ class Rounds:
     def forecast(self, store: Store | None) -> Step:
         """All the rounds as one step."""
         step, seeding = self._opening(store), self.workflow.seeding
-        if not seeding or self._settled(store):
+        if not seeding or self._settled(step, store):
             return step
         from sweep.analysis.allocation import forecast_counts
 
@@ -102,11 +112,6 @@ class Rounds:
             part=self.part,
         )
 
-    def _row_shape(self, store: Store | None) -> list[int]:
-        """With an axis for each setting that the store lists."""
-        extension = Extension.of(store, self.workflow.experiment, self.workflow.metadata)
-        return list(sizes(extension.experiment.row_axes).values())
-
     @cached_property
     def _key(self) -> str:
         """All that the choice of seeds depends on, within one store."""
@@ -116,11 +121,11 @@ class Rounds:
         budget, options = workflow.metadata.precision_budget, workflow.report.fit_options()
         return short_hash(repr((grid, settings, budget, workflow.seeding, options)))
 
-    def _settled(self, store: Store | None) -> list[int] | None:
-        """The counts with which the same run finished, if it was the last to choose any."""
-        if not store or self.recompute or self.part:
-            return None
-        return store.metadata.seeds_chosen.get(self._key)
+    def _settled(self, step: Step, store: Store | None) -> bool:
+        """Whether the same run finished with this step's counts, and was the last to choose any."""
+        if not (store and step.seeds) or self.part:
+            return False
+        return store.metadata.seeds_chosen.get(self._key) == step.seeds[1].ravel().tolist()
 
     def _labelled(self, step: Step) -> "tuple[xr.DataArray, xr.DataArray]":
         """For each row, the seeds that the step leads to, and the seconds that one takes."""
@@ -131,3 +136,14 @@ class Rounds:
         rows = experiment.row_axes
         labelled = xr.DataArray(counts, coords=rows, dims=list(rows))
         return labelled, labelled.copy(data=row_seconds(experiment))
+
+
+def _explain_the_rest(last: "Round", max_seeds: int) -> None:
+    if not last.curves:
+        log.info(
+            "half_width added no seeds: no curve has three sizes with values that vary by seed"
+        )
+    if last.carried:
+        log.info(f"{last.carried:,} are means that a few seeds carry; fit their median")
+    if wider := last.curves - last.reached - last.carried:
+        log.info(f"{wider:,} stay wider, since they need more than max_seeds = {max_seeds:,}")

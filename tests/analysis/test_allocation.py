@@ -99,7 +99,7 @@ def test_a_mean_that_one_seed_carries_has_no_say_beside_others():
     ds = planted([2, 2, 2])
     ds.bias[0, 0, :, 0] *= 1e4
     done, _ = finish(ds, 0.025, max_seeds=400)
-    assert (done.reached, done.curves) == (2, 3) and done.widest <= 0.025
+    assert (done.reached, done.carried, done.curves) == (2, 1, 3)
     assert done.counts.sel(n=1024) < 20
     first = next_round(ds.isel(curve=[0, 1]), start(ds), COST, 0.2, 16, PLAIN)
     assert (first.counts == 8).all()

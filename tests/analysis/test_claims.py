@@ -117,6 +117,22 @@ def test_claims_cover_their_own_curves_and_reach_the_risk(small):
         sweep.fit(small, claims=[-2])
 
 
+def test_claims_compare_text_in_a_stored_result_and_say_if_they_cover_nothing():
+    claims = [
+        {
+            "variable": "bias",
+            "exponent": 7,
+            "where": "features != 'sine' and rank == 40 and b == '1'",
+        },
+        {"variable": "variance", "exponent": 0, "where": "b > 5"},
+    ]
+    keys = {"n": [8, 12, 16], "p": [40, "4n"], "a": 1, "b": [1, 2], "r": 1, "seeds": 2}
+    with pytest.warns(RuntimeWarning, match="on variance where b > 5 covers no curve"):
+        ds = sweep.run(features=["gaussian", "sine"], **keys, claims=claims, out="o", plots=False)
+    covered = sweep.fit(ds).bias_theory == 7
+    assert covered.sum() == 1 and covered.sel(features="gaussian", rank="40", b=1).all()
+
+
 def test_a_claim_may_be_an_array_over_the_axes(small):
     claim = -small.a.isel(a=slice(None, None, -1)).where(lambda a: a < 2)
     fits = sweep.fit(small, claims={"bias": claim, "variance": -3})

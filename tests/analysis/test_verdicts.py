@@ -59,7 +59,7 @@ BOUND = {"tight": False}
         (-1.08, 0.1, BOUND, "undetermined", "about 3 times"),
         (-0.8, 0.01, BOUND, "contradicts", "drift"),
         (-1.2, 0.02, {}, "contradicts", "drift"),
-        (-1.0, 0.01, {"claim": np.nan}, "undetermined", "Nothing is claimed"),
+        (-1.0, 0.01, {"claim": np.nan}, "undetermined", "No finite exponent"),
         # The equivalent explains it.
         (-1.2, 0.04, independent(-1.1, -1.04), "matches", "limit is the claim"),
         (-1.2, 0.06, independent(-1.1, -1.04), "undetermined", "about 2 times"),

@@ -91,3 +91,22 @@ def test_it_extends_a_store_of_equal_seeds_and_is_extended_in_turn(undisturbed):
 def test_bad_keys_are_named(keys, message):
     with pytest.raises(sweep.InputError, match=message):
         sweep.run(**KEYS | keys)
+
+
+def test_a_looser_run_on_a_wider_grid_keeps_the_seeds_and_leaves_none_pending():
+    keys = {"features": "gaussian", "a": 1, "b": 1, "out": "out", "plots": False, "workers": 1}
+    tight = sweep.run(n=[8, 16, 32], r=1, half_width=0.1, **keys)
+    loose = sweep.run(n=[8, 12, 16, 32], r=[1, 2], half_width=0.3, **keys)
+    before, after = (sweep.fit(ds).bias_samples for ds in (tight, loose))
+    assert before.max() > 16 and (after.sel(n=tight.n) == before.sel(r=1)).all()
+    assert not sweep.fit(loose).bias_missing.any()
+    assert "pending" not in cli("status", "out").stdout
+
+
+def test_a_run_says_why_exponents_stay_wider(caplog):
+    caplog.set_level("INFO", logger="sweep")
+    keys = {"features": "gaussian", "a": 1, "b": 1, "r": 1, "half_width": 0.001, "workers": 1}
+    sweep.run(n=[8, 12, 16], max_seeds=9, **keys)
+    assert "2 stay wider, since they need more than max_seeds = 9" in caplog.text
+    sweep.run(n=8, **keys)
+    assert "half_width added no seeds" in caplog.text

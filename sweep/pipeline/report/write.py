@@ -66,10 +66,14 @@ class Outputs:
         return ledger.fitted_from == self._state and ledger.is_ours(self.folder.path, EXPONENTS)
 
     def write_exponents(self) -> None:
+        from sweep.analysis.claims import idle_claims
         from sweep.analysis.table import write_table
 
+        options = self.report.fit_options()
         with writing(self.folder.path, EXPONENTS) as path:
-            verdicts = write_table(self.dataset, self.report.fit_options(), path)
+            verdicts = write_table(self.dataset, options, path)
+        for claim in idle_claims(self.dataset, options):
+            log.warning(f"The claim on {claim.variable} where {claim.where} covers no curve")
         with changing(self.folder.path) as ledger:
             ledger.fitted_from, ledger.verdicts = self._state, verdicts
         self.write_page()
