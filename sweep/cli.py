@@ -191,8 +191,8 @@ def list_workflows() -> None:
 @app.command()
 def init(name: Annotated[str, Argument(metavar="NAME", help="A name from `sweep list`.")]) -> None:
     """Copy a bundled workflow, with its comments, to edit."""
-    copy = files.copy_here(name)
-    log.info(f"Wrote {copy}. Edit it, then: sweep run {copy}")
+    copies = files.copy_here(name)
+    log.info(f"Wrote {' and '.join(map(str, copies))}. Edit it, then: sweep run {copies[0]}")
 
 
 class _Interrupted(BaseException):

@@ -132,6 +132,13 @@ class Model(BaseModel):
         """The same, for what may differ between the kinds of features in one store."""
         return {}
 
+    def functions(self) -> dict[str, Any]:
+        """Other places that a user's function may take, each with it, or with None if built in.
+
+        A store keeps each by itself, so that more can be added, such as a value on an axis.
+        """
+        return {}
+
     def trial_draws(self, features: str) -> dict[str, str]:
         """Digests of some random draws, which must come out alike wherever cells are computed."""
         return {
@@ -141,7 +148,10 @@ class Model(BaseModel):
 
     @classmethod
     def restore(cls, features: str, settings: Mapping[str, Any]) -> Self:
-        """The model as a store recorded it, for `theory` and `coordinates`. Nothing is checked."""
+        """The model as a store recorded it, for `theory` and `coordinates`. Nothing is checked.
+
+        The setting `users_own` names the kinds of features and the `functions` that are the user's.
+        """
         return cls.model_construct(**{**settings, "features": (features,)})
 
 

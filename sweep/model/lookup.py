@@ -15,8 +15,9 @@ from sweep.model.axes import choose
 from sweep.model.experiment import Experiment
 from sweep.model.features import FAMILIES, Family
 from sweep.model.identity import compare
-from sweep.model.identity.describe import describe
+from sweep.model.identity.describe import describe, function_recipes
 from sweep.model.identity.metadata import Metadata
+from sweep.model.kernel.on_domain import KernelOnDomain
 from sweep.model.linear.base import Linear, Problem
 from sweep.model.linear.spectral import Spectral
 from sweep.model.parse import parse
@@ -63,8 +64,13 @@ def design(features: str | OwnFeatures, n: int, p: int | str, seed: int) -> Arra
     return model.design(next(iter(model.features)), model.n[0], model.seeds[0])
 
 
-def problem(cell: xr.Dataset, features: OwnFeatures | None = None) -> Problem:
-    """The arrays on which `sweep.risk` gives a cell's numbers.
+def problem(
+    cell: xr.Dataset,
+    features: OwnFeatures | None = None,
+    *,
+    domain: Callable[..., Any] | None = None,
+) -> Problem:
+    """The arrays on which `sweep.risk` gives a cell's numbers; for a kernel, its sample's points.
 
     At infinite rank the first 4n modes are the true ones, and n + 1 more stand in for all the rest.
 
@@ -74,6 +80,8 @@ def problem(cell: xr.Dataset, features: OwnFeatures | None = None) -> Problem:
         A result with one value selected on every axis.
     features : function or Family, optional
         Your own, if the sweep drew its features with them.
+    domain : function, optional
+        Your own, if the sweep drew a kernel's points with it.
 
     Returns
     -------
@@ -94,16 +102,36 @@ def problem(cell: xr.Dataset, features: OwnFeatures | None = None) -> Problem:
             "as in ds.sel(n=64, seed=0, ...)"
         )
     kind = class_of(metadata)
-    if not (kind and issubclass(kind, Linear)):
+    if not (kind and issubclass(kind, Linear | KernelOnDomain)):
         raise InputError(f"a cell of the {metadata.model} model has no design and spectrum")
     if loose := [axis for axis in metadata.axes if axis not in cell.coords or cell[axis].size != 1]:
         raise InputError(f"problem takes one cell; select one value of {', '.join(loose)}")
     point = {axis: cell[axis].item() for axis in metadata.axes}
+    if issubclass(kind, KernelOnDomain):
+        return _kernel_problem(metadata, point, domain)
     keys = _keys(cell, metadata, point, features)
     experiment = Experiment.of(kind, {key: keys[key] for key in keys if key in kind.model_fields})
     _require_same_numbers(experiment, metadata, point["features"])
     model: Any = experiment.model
     return model.problem(point["features"], point["n"], point["seed"], experiment.own_axes)
+
+
+def _kernel_problem(metadata: Metadata, point: Point, draw: Callable[..., Any] | None) -> Problem:
+    """The points depend on neither the kernel nor the target, so any will do."""
+    settings = metadata.settings_at(point) | point
+    name, ridge_axis = settings["domain"], settings["ridge axis"]
+    place = f"domain {name}"
+    if (place in metadata.users_own()) != bool(draw):
+        advice = "leave out domain=" if draw else "pass that function as domain="
+        raise InputError(f"the cell's points were drawn from {name!r}; {advice}")
+    keys = {key: settings[key] for key in ("n", "dimension", ridge_axis, "ridge_scale")}
+    keys |= {"features": "laplace", "seeds": 1, "domain": {name: draw} if draw else name}
+    model = parse(KernelOnDomain, keys)
+    drawn = function_recipes([model])[place]
+    if changes := list(compare.recipe_changes(metadata.functions[place], drawn, name)):
+        raise InputError(f"domain: this is not the function that drew {name!r}; {changes[0]}")
+    ridge = np.exp(model.log_ridges(point["n"], model.own_axes()))
+    return Problem(None, None, None, float(ridge[0]), model.points(point["n"], point["seed"]))
 
 
 def _keys(

@@ -38,7 +38,8 @@ def restored(kind: type[Model], metadata: Metadata, point: Point, more: Mapping[
         if settings.get(key) == "inf" and types_of(field.annotation) == {float}:
             settings[key] = math.inf
     axes = {name: tuple(values.tolist()) for name, values in metadata.axes.items()}
-    return kind.restore(point["features"], axes | {"seeds": axes["seed"]} | settings | dict(more))
+    known = axes | {"seeds": axes["seed"], "users_own": metadata.users_own()} | settings
+    return kind.restore(point["features"], known | dict(more))
 
 
 def coordinates(metadata: Metadata, model: Model) -> dict[str, Coordinate]:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 from sweep.cells import Status
 from sweep.model.identity.compare import with_versions
-from sweep.model.identity.describe import codes
+from sweep.model.identity.describe import codes, function_recipes
 from sweep.pipeline.compute import machine
 from sweep.pipeline.compute.execute import Executor
 from sweep.pipeline.compute.progress import Progress
@@ -102,7 +102,11 @@ def _exempt_state(store: Store, step: Step, workflow: Workflow) -> None:
         code = recipes[label].code.without_state(recipe.code, after[label])
         recipes[label] = recipes[label].model_copy(update={"code": code})
     code = metadata.code.without_state(before.code, after[None])
-    store.update(metadata.changed(code=code, recipes=recipes))
+    functions = dict(metadata.functions)
+    for place, now in function_recipes(step.experiment.models.values()).items():
+        kept = functions[place].code.without_state(before.functions[place].code, now.code)
+        functions[place] = functions[place].model_copy(update={"code": kept})
+    store.update(metadata.changed(code=code, recipes=recipes, functions=functions))
 
 
 def _settle(store: Store, step: Step, workflow: Workflow) -> None:

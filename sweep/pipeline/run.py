@@ -62,7 +62,7 @@ def run(
         - "spectral", the default, and "bounds": `a`, `r`, `decay`, `p`, `signs`.
         - "arrays": `eigenvalues`, `target`, `signs`.
         - "random-features": `dimension`, `p`, `r`, `signs`.
-        - "kernel": `domain`, `dimension`, `bandwidth`, `target`, `test_points`.
+        - "kernel": `domain`, `test_domain`, `dimension`, `bandwidth`, `target`, `test_points`.
         - "spectrum": `domain`, `dimension`, `bandwidth`.
         - "data": `data`, `target`, `ignore`, `standardize`, `bandwidth`, `test_rows`, `pilot`.
         - Fits and figures: `window`, `noise`, `statistic`, `tolerance`, `claims`, `figures`,

@@ -37,6 +37,11 @@ def entries(matrix: arb_mat) -> Array:
     return np.fromiter(matrix.entries(), dtype=object).reshape(matrix.nrows(), matrix.ncols())
 
 
+def roots(squares: Array) -> Array:
+    """Square roots of numbers that cannot be negative, though their balls may reach below zero."""
+    return each(lambda square: square.nonnegative_part().sqrt(), squares)
+
+
 def sines(points: Array, modes: Array) -> Array:
     """√2 sin((k + ½)πx), with a row for each point x and a column for each mode k."""
     turns = np.outer(balls(points), balls(modes + 0.5))

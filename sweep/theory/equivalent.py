@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sweep.cells import Array, Cells, Risk, log, log_sum
 from sweep.errors import InputError
 from sweep.inputs import real_array, same_modes
+from sweep.theory.tail import WithTail
 
 _NO_MODE = 1e-9  # counts that come from quadrature add up to p only so closely
 _NO_KAPPA = -1e300  # stands for log 0 where -inf would give NaN
@@ -24,6 +25,7 @@ def predict(
     n: ArrayLike,
     *,
     multiplicities: ArrayLike | None = None,
+    tail: float | None = None,
 ) -> Risk:
     """The expected bias and variance of independent features, without drawing a sample.
 
@@ -43,6 +45,9 @@ def predict(
         The sample size.
     multiplicities : (p,) array_like, optional
         How many modes share each eigenvalue and θ.
+    tail : float, optional
+        The trace of further eigenvalues, each too small to be learned. It adds to nλ. The default
+        is 0, or the tail of the `sweep.spectrum` whose `eigenvalues` are passed as they are.
 
     Returns
     -------
@@ -68,6 +73,9 @@ def predict(
     same_modes(eigenvalues=spectra, target=theta, multiplicities=counts)
     if sizes.min() <= 0:
         raise InputError(f"n must be positive, but holds {sizes.min():g}")
+    if tail is None:
+        tail = eigenvalues.tail if isinstance(eigenvalues, WithTail) else 0.0
+    trace = real_array("tail", tail, ndim=0, signed=False)
     try:
         shape = np.broadcast_shapes(spectra.shape[:-1], ridges.shape, sizes.shape)
     except ValueError:
@@ -79,8 +87,9 @@ def predict(
     p = len(counts)
     index = np.arange(spectra.size // p).reshape(spectra.shape[:-1])
     which, ridges, sizes = (np.broadcast_to(x, shape).ravel() for x in (index, ridges, sizes))
+    log_ridges = np.logaddexp(log(ridges), log(trace) - np.log(sizes))
     log_bias, log_variance = _each_cell(
-        spectra.reshape(-1, p), counts, theta.reshape(-1, p), which, log(ridges), sizes
+        spectra.reshape(-1, p), counts, theta.reshape(-1, p), which, log_ridges, sizes
     )
     # Rounding in n − Σ counts is magnified by 1/(1 − γ), unless all are whole numbers.
     whole = (sizes % 1 == 0) & (sizes < 2**53) & np.all(counts % 1 == 0)

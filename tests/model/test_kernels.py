@@ -92,7 +92,7 @@ def test_what_float64_vouches_for_agrees_with_balls(name, domain, dimension, mon
         "test_points": 64,
     }
     floats = sweep.run(**keys, precision_budget=0)
-    monkeypatch.setattr("sweep.solver.mean_squares._ROUNDOFF", 1.0)
+    monkeypatch.setattr("sweep.solver.kernel.mean_squares._ROUNDOFF", 1.0)
     balls = sweep.run(**keys)
     for variable in "bias", "variance":
         assert balls[variable].notnull().all() and floats[variable].notnull().any()

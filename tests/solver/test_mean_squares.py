@@ -6,7 +6,7 @@ from oracle import approx
 
 from sweep.cells import Status
 from sweep.solver.ball import balls
-from sweep.solver.mean_squares import Matrices, mean_squares
+from sweep.solver.kernel.mean_squares import Matrices, mean_squares
 
 NO_RIDGE = np.array([-np.inf])
 
@@ -22,7 +22,7 @@ def solve(arrays, batches=1, budget=0):
 def test_batches_give_the_mean_and_its_standard_error(route, monkeypatch):
     """With K = 1 and y = 1 the prediction is k(x), so the squares are 1, 1, 4, 4, 9 and 25."""
     if route == "balls":
-        monkeypatch.setattr("sweep.solver.mean_squares._ROUNDOFF", 1.0)
+        monkeypatch.setattr("sweep.solver.kernel.mean_squares._ROUNDOFF", 1.0)
     found = solve([[[1]], [[1], [1], [2], [2], [3], [5]], [[1]], np.zeros((1, 6))], 3, 1e6)
     by_batch = np.array([1, 4, 17])
     assert found.means.values[0] == approx([by_batch.mean()] * 2, 1e-12)

@@ -64,17 +64,20 @@ def code_changes(
     found: dict[str | None, list[str]] = {
         None: list(_code_changes(stored.code, wanted.code, wanted.model))
     }
+    for place in sorted(stored.functions.keys() & wanted.functions.keys()):
+        old, new = stored.functions[place], wanted.functions[place]
+        found[None] += recipe_changes(old, new, f"the {place}")
     for label in sorted(stored.recipes.keys() & wanted.recipes.keys()):
         function = users_features(experiment.model, label)
         found[label] = list(
-            _recipe_changes(stored.recipes[label], wanted.recipes[label], label, function)
+            recipe_changes(stored.recipes[label], wanted.recipes[label], label, function)
         )
     return {owner: messages for owner, messages in found.items() if messages}
 
 
-def _recipe_changes(old: Recipe, new: Recipe, label: str, function: Any) -> Iterator[str]:
+def recipe_changes(old: Recipe, new: Recipe, label: str, function: Any = None) -> Iterator[str]:
     if old.built_in != new.built_in:
-        yield f"the features {label} were {'built in' if old.built_in else 'your own'}"
+        yield f"{label} was {'built in' if old.built_in else 'your own'}"
     yield from _code_changes(old.code, new.code, label)
     if text_hash := old.code.values.get(format_1.TEXT_HASH):
         hashes = format_1.text_hashes(function)
@@ -101,7 +104,8 @@ def _table_changes(
 ) -> Iterator[str]:
     for key, value in new.items():
         if old.get(key, value) != value:
-            yield f"{phrase.format(key, *more)} was {old[key]!r} and is now {value!r}"
+            now = f"not set (to go on, set {key} = {old[key]!r})" if value is None else repr(value)
+            yield f"{phrase.format(key, *more)} was {old[key]!r} and is now {now}"
 
 
 def joined(stored: Metadata, wanted: Metadata, replaced: Collection[str | None]) -> Metadata:
@@ -121,6 +125,11 @@ def joined(stored: Metadata, wanted: Metadata, replaced: Collection[str | None])
         recipes={
             label: recipe.model_copy(update={"settings": unlisted(recipe.settings)})
             for label, recipe in recipes.items()
+        },
+        functions=stored.functions
+        | {
+            place: new if None in replaced else _joined_recipe(stored.functions.get(place), new)
+            for place, new in wanted.functions.items()
         },
         store_axes={
             name: as_json(union(_stored_values(stored, wanted, name), values).tolist())

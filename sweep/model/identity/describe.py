@@ -23,6 +23,7 @@ def describe(experiment: Experiment, name: str, workflow: Mapping[str, Any]) -> 
     model, labels = experiment.model, experiment.sample_axes["features"].tolist()
     models, listed = list(experiment.models.values()), list(experiment.listed.values())
     code = codes(experiment)  # before any draw can change what the code refers to
+    functions = function_recipes(models)
     recipes = {
         label: Recipe(
             settings=_shared([each.feature_settings(label) for each in models], listed),
@@ -46,6 +47,7 @@ def describe(experiment: Experiment, name: str, workflow: Mapping[str, Any]) -> 
         settings={"model": name_of(type(model))} | settings,
         code=code[None],
         recipes=recipes,
+        functions=functions,
         curves={name: "exponential" if v.exponential else "power" for name, v in curves.items()},
         dims={name: list(variable.dims) for name, variable in curves.items()},
         precision_budget=model.precision_budget,
@@ -63,6 +65,18 @@ def codes(experiment: Experiment) -> dict[str | None, Code]:
         return found | {None: Code()}
     objects = {key: value for key, value in _fields(model).items() if not _is_plain(value)}
     return found | {None: Code.of({"the model": type(model)} | objects, _NOT_NUMBERS)}
+
+
+def function_recipes(models: Iterable[Model]) -> dict[str, Recipe]:
+    found: dict[str, Any] = {}
+    for model in models:
+        for place, own in model.functions().items():
+            if found.setdefault(place, own) is not own:
+                raise InputError(f"{place}: two functions have this name; rename one")
+    return {
+        place: Recipe() if own is None else Recipe(built_in=False, code=Code.of({place: own}))
+        for place, own in found.items()
+    }
 
 
 def class_code(kind: type[Model]) -> Code:

@@ -19,7 +19,7 @@ _CLASSES = {
     "KernelSpectrum": "spectrum",
     "Data": "data",
 }
-_WITH_THEORY = ("spectral", "bounds", "arrays", "random-features", "spectrum")
+_WITH_THEORY = ("spectral", "bounds", "arrays", "random-features", "kernel", "spectrum")
 TEXT_HASH = "code in format 1"
 
 
@@ -35,12 +35,21 @@ def upgraded(fields: dict[str, Any]) -> dict[str, Any]:
         "has_theory": model in _WITH_THEORY,
         "settings": settings | {"model": model},
         "recipes": recipes,
+        "functions": {place: {} for place in _built_in_places(model, settings, fields)},
         "dims": {
             name: [axis for axis in own if not (axis in ("r", "target") and "variance" in name)]
             for name in fields["curves"]
         },
         "sample_axes": ["features", "n", "seed"],
     }
+
+
+def _built_in_places(model: str, settings: dict[str, Any], fields: dict[str, Any]) -> list[str]:
+    """The kernel model took no functions."""
+    if model != "kernel":
+        return []
+    targets = (f"target {name}" for name in fields["store_axes"]["target"])
+    return [f"domain {settings['domain']}", *targets]
 
 
 def _take_recipe(settings: dict[str, Any], name: str) -> dict[str, Any]:

@@ -38,6 +38,7 @@ class Metadata(BaseModel):
     model: a built-in model's name, or that of the user's class. fields: its keys.
     has_theory: whether it has any.
     settings, code: what shapes all numbers. recipes: the same for each kind of features.
+    functions: the same for each of `Model.functions`.
     store_axes: the values of every axis, in order. sample_axes: those that pick a sample.
     listed: for each axis that is a listed setting, its key.
     curves: the variables that are fitted, each as "power" or "exponential".
@@ -60,6 +61,7 @@ class Metadata(BaseModel):
     settings: dict[str, Any]
     code: Code = Code.model_construct()
     recipes: dict[str, Recipe]
+    functions: dict[str, Recipe] = {}
     store_axes: dict[str, list[Any]] = {}
     sample_axes: list[str] = []
     listed: dict[str, str] = {}
@@ -136,6 +138,10 @@ class Metadata(BaseModel):
     def run_keys(self) -> dict[str, Any]:
         """The keys of the last run that were not the model's, such as `noise`."""
         return {key: value for key, value in self.workflow.items() if key not in self.fields}
+
+    def users_own(self) -> set[str]:
+        """The names of the kinds of features, and of the other functions, that are the user's."""
+        return {name for name, each in (self.recipes | self.functions).items() if not each.built_in}
 
     def settings_at(self, point: Point) -> dict[str, Any]:
         """Every setting of the samples with the point's features and listed values."""

@@ -6,15 +6,20 @@ from pydantic import BeforeValidator, Field
 
 from sweep.model.axes import Positive
 from sweep.model.base import Model
-from sweep.model.kernel.functions import Kernel, Matern, kernels
+from sweep.model.kernel.functions import Function, Kernel, Matern, kernels
 
 
 class KernelModel(Model):
     features: Annotated[dict[str, Kernel], BeforeValidator(kernels)] = Field(
-        description="Kernels: `laplace`, `gaussian`, `matern-ν` as in `matern-1.5`, and `ntk`."
+        description="Kernels: `laplace`, `gaussian`, `matern-1.5`, `ntk`, `ntk-3`, `polynomial-3`, "
+        "`linear`, or a function `k(X, Y)`."
     )
     bandwidth: Positive = Field(default=1.0, description="Divides the distance.")
 
     def feature_settings(self, features: str) -> dict[str, Any]:
         kernel = self.features[features]
         return {"nu": kernel.nu} if isinstance(kernel, Matern) else {}
+
+    def ball_budget(self, features: str) -> float:
+        """A user's function has no ball arithmetic."""
+        return 0.0 if isinstance(self.features[features], Function) else self.precision_budget

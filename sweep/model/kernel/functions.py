@@ -1,6 +1,7 @@
 """Kernels, each written once for floats and for balls. A new one is a class, named in `KERNELS`."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,11 @@ from flint import arb
 from scipy import special
 
 from sweep.cells import Array
-from sweep.model.axes import choose, scalar
+from sweep.errors import InputError
+from sweep.inputs import real_array
+from sweep.model.axes import choose, listed, scalar
 from sweep.model.named import by_name
-from sweep.solver.ball import each
+from sweep.solver.ball import each, roots
 
 
 def pi_like(x: Array) -> Any:
@@ -77,25 +80,110 @@ class NeuralTangent(Kernel):
         return (2 * np.cos(x) * (pi - x) + np.sin(x)) / pi
 
 
-KERNELS: dict[str, Kernel] = {"laplace": Laplace(), "gaussian": Gaussian(), "ntk": NeuralTangent()}
+@dataclass(frozen=True)
+class DeepTangent(Kernel):
+    """The NTK of a ReLU network with `depth` hidden layers and no biases, on unit vectors.
+
+    From Σ = Θ = t, each layer makes Θ ← Θ κ₀(Σ) + κ₁(Σ) and Σ ← κ₁(Σ). Other vectors multiply it
+    by their lengths.
+    """
+
+    depth: int
+    radial = False
+
+    def __call__(self, x: Array) -> Array:
+        pi, tangent = pi_like(x), np.cos(x)
+        for _ in range(self.depth):
+            # (1 − κ₁)/2 itself, since the arccosine of κ₁ would lose half the digits near 1.
+            half = np.sin(x / 2)
+            gap = half * half - (np.sin(x) - x * np.cos(x)) / (2 * pi)
+            tangent = tangent * (pi - x) / pi + 1 - 2 * gap
+            x = 2 * (each(arb.asin, roots(gap)) if x.dtype == object else np.arcsin(abs(gap) ** 0.5))
+        return tangent
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    """(offset + x · z)^degree."""
+
+    degree: int
+    offset: int
+    radial = False
+
+    def __call__(self, x: Array) -> Array:
+        return self.of_products(np.cos(x))
+
+    def of_products(self, t: Array) -> Array:
+        power = base = t + self.offset
+        for _ in range(self.degree - 1):  # a ball that holds zero has no power but by products
+            power = power * base
+        return power
+
+    @property
+    def degrees(self) -> range:
+        """Those of the polynomials that it spans."""
+        return range(0 if self.offset else self.degree, self.degree + 1)
+
+
+class Function(Kernel):
+    """A user's k(X, Y), with every result checked. It takes the points as they are, in floats."""
+
+    radial = False
+
+    def __init__(self, own: Callable[..., Any]) -> None:
+        self.own = own
+
+    def between(self, x: Array, z: Array) -> Array:
+        values = real_array("k(X, Y)", self.own(x.copy(), z.copy()))
+        if values.shape != (len(x), len(z)):
+            raise InputError(
+                f"k(X, Y) has shape {values.shape} for X {x.shape} and Y {z.shape}, "
+                "but needs a row for each row of X and a column for each row of Y"
+            )
+        return np.array(values, order="C")
+
+
+KERNELS: dict[str, Kernel] = {
+    "laplace": Laplace(),
+    "gaussian": Gaussian(),
+    "ntk": NeuralTangent(),
+    "linear": Polynomial(1, offset=0),
+}
+
+
+def needs_unit_vectors(kernel: Kernel) -> bool:
+    """Whether it is known only by its profile along the angle."""
+    return not (kernel.radial or isinstance(kernel, Polynomial | Function))
 
 
 def look_up(word: Any) -> tuple[str, Kernel]:
-    """A name in its one spelling, and its kernel. Matérn's carry ν, as in 'matern-1.5'."""
-    if matern := re.fullmatch(r"mat[eé]rn[- _]?([\d.]+)", str(word).strip().lower()):
-        nu = scalar(0, 20, above=True)(matern[1])
-        return f"matern-{nu:.12g}", Matern(nu)
-    name = choose(word, [*KERNELS, "matern-1.5"])
-    return name, KERNELS[name]
+    """A name in its one spelling, and its kernel. Some carry a number, as in 'matern-1.5'."""
+    numbered = re.fullmatch(r"(mat[eé]rn|ntk|polynomial)[- _]?([\d.]+)", str(word).strip().lower())
+    if not numbered:
+        name = choose(word, [*KERNELS, "matern-1.5", "ntk-3", "polynomial-3"])
+        return name, KERNELS[name]
+    family = numbered[1].replace("é", "e")
+    try:
+        if family == "matern":
+            nu = scalar(0, 20, above=True)(numbered[2])
+            return f"matern-{nu:.12g}", Matern(nu)
+        count = scalar(1, 1000 if family == "ntk" else 32, whole=True)(numbered[2])
+    except ValueError as error:
+        raise ValueError(f"the number in {word!r} {error}") from None
+    return f"{family}-{count}", DeepTangent(count) if family == "ntk" else Polynomial(count, 1)
 
 
 def _checked(own: Any) -> Kernel:
     if isinstance(own, type) and issubclass(own, Kernel):
         own = own()
-    if not isinstance(own, Kernel):
-        raise ValueError(f"{own!r} is neither a kernel's name nor a subclass of Kernel")
-    return own
+    if isinstance(own, Kernel):
+        return own
+    if not callable(own) or isinstance(own, type):
+        raise ValueError(f"{own!r} is neither a kernel's name, a function k(X, Y), nor a Kernel")
+    return Function(own)
 
 
 def kernels(value: Any) -> dict[str, Kernel]:
-    return by_name(value, look_up, _checked)
+    """By name. A scikit-learn kernel is called what it prints as."""
+    items = [{repr(item): item} if hasattr(item, "theta") else item for item in listed(value)]
+    return by_name(items, look_up, _checked)

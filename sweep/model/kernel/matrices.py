@@ -1,15 +1,17 @@
 """A kernel's matrices on given points, in floats or in balls."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from flint import arb
 from scipy.spatial.distance import cdist
 
 from sweep.cells import Array
-from sweep.model.kernel.functions import Kernel
+from sweep.errors import InputError
+from sweep.model.kernel.functions import DeepTangent, Function, Kernel, Polynomial
 from sweep.solver import ball
-from sweep.solver.mean_squares import Matrices
+from sweep.solver.kernel.mean_squares import BLOCK, Matrices
 from sweep.solver.products import dot, times
 
 
@@ -34,57 +36,133 @@ def _squared_distances(x: Array, z: Array) -> Array:
     return squares
 
 
-def lift(points: Array, unit: bool, exact: bool) -> Array:
+def _are_unit(points: Array) -> bool:
+    """Whether all have length one but for rounding. They then stand for true unit vectors."""
+    with np.errstate(over="ignore"):
+        return bool(np.all(np.abs(dot(points, points) - 1) < 1e-14))
+
+
+def lift(points: Array, exact: bool) -> Array:
     """The points in balls if `exact`. Unit vectors are normalised again at that precision."""
     if not exact:
         return points
     lifted = ball.balls(points)
-    return lifted / np.sqrt((lifted * lifted).sum(axis=1, keepdims=True)) if unit else lifted
+    return lifted / _lengths(lifted)[:, None] if _are_unit(points) else lifted
 
 
-def evaluate(
-    kernel: Kernel, x: Array, z: Array, bandwidth: float, unit: bool, exact: bool
-) -> Array:
-    """The kernel between the rows of x and of z, which all have length one if `unit`."""
+def _lengths(points: Array) -> Array:
+    return np.sqrt((points * points).sum(axis=1))
+
+
+def evaluate(kernel: Kernel, x: Array, z: Array, bandwidth: float, exact: bool) -> Array:
+    """The kernel between the rows of x and of z."""
+    if isinstance(kernel, Function):
+        return kernel.between(x, z)
+    if isinstance(kernel, Polynomial):
+        return kernel.of_products(_products(lift(x, exact), lift(z, exact)))
     if kernel.radial:
-        distances = _ball_distances(x, z, unit) if exact else _distances(x, z)
+        distances = _ball_distances(x, z, lift(x, True), lift(z, True)) if exact else _distances(x, z)
         return kernel(distances / bandwidth)
-    return kernel(_ball_angles(x, z, unit) if exact else _angles(x, z, unit))
+    if _are_unit(x) and _are_unit(z):
+        return kernel(angles(x, z, exact))
+    left, right = lift(x, exact), lift(z, exact)
+    if isinstance(kernel, DeepTangent):
+        return np.outer(_lengths(left), _lengths(right)) * kernel(angles(x, z, exact))
+    return kernel(_arccosines(_products(left, right)))
 
 
-def _angles(x: Array, z: Array, unit: bool) -> Array:
-    """arccos(x · z). Between unit vectors that would lose half the digits at 0 and π."""
-    if not unit:
-        return np.arccos(times(z.T, x, transposed=True))
-    return 2 * np.arctan2(_distances(x, z), _distances(x, -z))
+def profile(kernel: Kernel, between: Array, bandwidth: float) -> Array:
+    """A built-in kernel between unit vectors at these angles."""
+    return kernel(2 * np.sin(between / 2) / bandwidth if kernel.radial else between)
 
 
-def _ball_products(left: Array, right: Array) -> Array:
+def angles(x: Array, z: Array, exact: bool) -> Array:
+    """Between the directions of the rows. An arccosine would lose half the digits at 0 and π."""
+    left, right = (_directions(ball.balls(points) if exact else points) for points in (x, z))
+    if not exact:
+        return 2 * np.arctan2(_distances(left, right), _distances(left, -right))
+    distances = _ball_distances(x, z, left, right)
+    return 2 * ball.each(arb.atan2, distances, ball.roots(4 - distances * distances))
+
+
+def _directions(points: Array) -> Array:
+    lengths = _lengths(points)
+    return points / np.where(lengths == 0, 1, lengths)[:, None]
+
+
+def _products(left: Array, right: Array) -> Array:
+    if left.dtype != object:
+        return times(right.T, left, transposed=True)
     return ball.entries(ball.matrix(left) * ball.matrix(right.T))
 
 
-def _ball_roots(squares: Array) -> Array:
-    return ball.each(lambda square: square.nonnegative_part().sqrt(), squares)
+def _arccosines(products: Array) -> Array:
+    if products.dtype == object:
+        return ball.each(arb.acos, products)
+    if np.abs(products).max() > 1 + 1e-14:
+        raise InputError("this kernel needs points in the unit ball; ntk-1 takes any points")
+    return np.arccos(np.clip(products, -1, 1))
 
 
-def _ball_distances(x: Array, z: Array, unit: bool) -> Array:
-    left, right = lift(x, unit, exact=True), lift(z, unit, exact=True)
+def _ball_distances(x: Array, z: Array, left: Array, right: Array) -> Array:
+    """Between the balls `left` and `right`, which were made from the floats x and z."""
     norms = (left * left).sum(axis=1)[:, None] + (right * right).sum(axis=1)
-    squares = norms - 2 * _ball_products(left, right)
+    squares = norms - 2 * _products(left, right)
     squares[_coincide(x, z)] = arb(0)
-    return _ball_roots(squares)
-
-
-def _ball_angles(x: Array, z: Array, unit: bool) -> Array:
-    if not unit:
-        return ball.each(arb.acos, _ball_products(ball.balls(x), ball.balls(z)))
-    distances = _ball_distances(x, z, unit)
-    return 2 * ball.each(arb.atan2, distances, _ball_roots(4 - distances * distances))
+    return ball.roots(squares)
 
 
 def _coincide(x: Array, z: Array) -> Array:
     """Which rows of x equal which rows of z."""
     return cdist(x, z, "chebyshev") == 0
+
+
+class Distinct:
+    """A sample with its repeated points merged, each weighted by the root of its count.
+
+    That changes nothing under a ridge, and is its limit without one.
+    """
+
+    def __init__(self, sample: Array) -> None:
+        # Adding zero turns −0.0 into 0.0.
+        _, self._first, self._group, self._counts = np.unique(
+            sample + 0.0, axis=0, return_index=True, return_inverse=True, return_counts=True
+        )
+        self._repeats = len(self._first) < len(sample)
+        self.points = sample[self._first] if self._repeats else sample
+
+    def _roots(self, like: Array) -> Array:
+        return np.sqrt(ball.balls(self._counts) if like.dtype == object else self._counts)
+
+    def columns(self, matrix: Array) -> Array:
+        """Weigh a matrix that has a column for each distinct point."""
+        return matrix * self._roots(matrix) if self._repeats else matrix
+
+    def square(self, matrix: Array) -> Array:
+        """Weigh its rows too."""
+        return self.columns(self.columns(matrix).T).T
+
+    def labels(self, labels: Array) -> Array:
+        """From (T, n), with a column for each point of the sample."""
+        if not self._repeats:
+            return labels
+        sums = 0 * labels[:, self._first]
+        np.add.at(sums.T, self._group.ravel(), labels.T)
+        return sums / self._roots(labels)
+
+
+@dataclass(frozen=True)
+class _LazyRows:
+    """A cross matrix that is too large to hold."""
+
+    test: Array
+    at: Callable[[Array], Array]
+
+    def __len__(self) -> int:
+        return len(self.test)
+
+    def __getitem__(self, rows: slice) -> Array:
+        return self.at(self.test[rows])
 
 
 def regression(
@@ -93,27 +171,18 @@ def regression(
     test: Array,
     values: Callable[[bool], tuple[Array, Array]],
     bandwidth: float,
-    unit: bool,
     exact: bool,
 ) -> Matrices:
-    """The matrices of a regression; `values(exact)` gives the labels (T, n) and the truth (T, m).
+    """The matrices of a regression; `values(exact)` gives the labels (T, n) and truth (T, m)."""
+    (labels, truth), distinct = values(exact), Distinct(train)
 
-    Repeated points are merged and weighted, which changes nothing under a ridge and is its limit
-    without one.
-    """
-    labels, truth = values(exact)
-    covered = exact and bool(_coincide(test, train).any(axis=1).all())
-    # Adding zero turns −0.0 into 0.0.
-    _, first, group, counts = np.unique(
-        train + 0.0, axis=0, return_index=True, return_inverse=True, return_counts=True
+    def at(points: Array) -> Array:
+        return distinct.columns(evaluate(kernel, points, distinct.points, bandwidth, exact))
+
+    return Matrices(
+        gram=distinct.square(evaluate(kernel, distinct.points, distinct.points, bandwidth, exact)),
+        cross=at(test) if exact or len(test) * len(train) <= BLOCK else _LazyRows(test, at),
+        labels=distinct.labels(labels),
+        truth=truth,
+        covered=exact and bool(_coincide(test, train).any(axis=1).all()),
     )
-    repeats = len(first) < len(train)
-    points = train[first] if repeats else train
-    gram = evaluate(kernel, points, points, bandwidth, unit, exact)
-    cross = evaluate(kernel, test, points, bandwidth, unit, exact)
-    if not repeats:
-        return Matrices(gram, cross, labels, truth, covered)
-    root = np.sqrt(ball.balls(counts) if exact else counts)
-    sums = 0 * labels[:, first]
-    np.add.at(sums.T, group.ravel(), labels.T)
-    return Matrices(gram * np.outer(root, root), cross * root, sums / root, truth, covered)

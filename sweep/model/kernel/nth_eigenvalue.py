@@ -13,7 +13,7 @@ from sweep.cells import Cells, Grid
 from sweep.model.axes import Seeds, choice, count
 from sweep.model.base import Cost, Variable
 from sweep.model.kernel.base import KernelModel
-from sweep.model.kernel.functions import Kernel, Laplace, look_up
+from sweep.model.kernel.functions import Function, Kernel, Laplace, look_up
 from sweep.model.kernel.spectrum import DOMAINS, MAX_DEGREE, log_eigenvalues, multiplicity
 
 if TYPE_CHECKING:
@@ -36,6 +36,16 @@ class KernelSpectrum(KernelModel):
     @model_validator(mode="after")
     def _has_enough_modes(self) -> Self:
         self._degree(max(self.n))
+        return self
+
+    @model_validator(mode="after")
+    def _has_ball_arithmetic(self) -> Self:
+        for name, kernel in self.features.items():
+            if isinstance(kernel, Function):
+                raise ValueError(
+                    f"features: {name} is a function, whose small eigenvalues are lost in "
+                    "float64; `sweep.spectrum` gives the others"
+                )
         return self
 
     def variables(self) -> dict[str, Variable]:

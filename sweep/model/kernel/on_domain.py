@@ -1,77 +1,127 @@
-"""A kernel on a domain. The risk is an integral, taken by randomised quasi-Monte Carlo."""
+"""The `kernel` model: a kernel on a domain, where the risk is an integral."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Annotated, Any, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, model_validator
 
 from sweep.cells import Array, Cells, Grid
-from sweep.model.axes import choice, choose, count, listed
+from sweep.model.axes import count
 from sweep.model.base import Coordinate, Cost, Variable, digest_draw, stream
+from sweep.model.coordinates import values_of
+from sweep.model.kernel import equivalent, functions, targets, trials
 from sweep.model.kernel.base import KernelModel
-from sweep.model.kernel.domains import DOMAINS, TARGETS, Domain
-from sweep.model.kernel.matrices import lift, regression
+from sweep.model.kernel.domains import DOMAINS, Domain, Drawn, domain_name
+from sweep.model.kernel.functions import Function
+from sweep.model.kernel.integrate import Risks, Setting
+from sweep.model.kernel.matrices import evaluate
+from sweep.model.kernel.targets import TARGETS, Harmonic, Labelling, Target
+from sweep.model.kernel.zonal import Zonal
 from sweep.model.ridge import CONVENTION, RidgeKeys
-from sweep.solver.mean_squares import mean_squares
+from sweep.solver.kernel import panels, sampling
 
-_REPLICATES = 8
+if TYPE_CHECKING:
+    import xarray as xr
 
+    from sweep.model.claims import Theory
 
-def _targets(value: Any) -> dict[str, Callable[[Array], Array]]:
-    return {name: TARGETS[name] for name in (choose(word, TARGETS) for word in listed(value))}
+_Domain = Annotated[str, PlainValidator(domain_name)]
 
 
 class KernelOnDomain(RidgeKeys, KernelModel):
     conventions = (
-        f"{CONVENTION} risk = bias + noise * variance. ok vouches for the arithmetic; "
-        "bias_error and variance_error are standard errors of the integration."
+        f"{CONVENTION} risk = bias + noise * variance. bias_error and variance_error are errors of "
+        "the integration: they cover the truth in about 95% of samples, or with test_points are "
+        "standard errors, and ok then vouches only for the arithmetic."
     )
 
-    domain: Annotated[str, choice(DOMAINS)] = Field(
-        description="`interval` [0, 1], `disk`, `ball`, `sphere`, or `hypercube` {−1, 1}^d/√d; "
-        "each with its uniform measure."
+    domain: _Domain = Field(
+        description="`interval`, `disk`, `ball`, `sphere`, `hypercube`, `gaussian`, or a function "
+        "`draw(rng, n)`."
+    )
+    test_domain: _Domain | None = Field(
+        default=None, title="test domain", description="The same, for where the risk is taken."
     )
     dimension: Annotated[int, count(1, 10**4)] | None = Field(
-        default=None, description="Of the space around a ball, sphere or hypercube."
+        default=None, description="Of the points of a ball, sphere, hypercube or Gaussian."
     )
-    target: Annotated[dict[str, Callable[[Array], Array]], BeforeValidator(_targets)] = Field(
+    target: Annotated[dict[str, Target], BeforeValidator(targets.targets)] = Field(
         default={"cosine": TARGETS["cosine"]},
-        description="An axis. With t the sum of the coordinates: `linear`, x₁; `cosine`, cos πt; "
-        "`kink`, the size of t − ¼; `step`, the sign of t − 0.3.",
+        description="An axis: `linear`, `cosine`, `kink`, `step`, `degree-2`, or a function `f(X)`.",
     )
-    test_points: Annotated[int, count(64, 2**20)] = Field(
-        default=2048, description="For the integral; a power of two."
+    test_points: Annotated[int, count(64, 2**20)] | None = Field(
+        default=None, description="A power of two: so many nodes, whatever their error."
     )
 
-    _domain: Domain = PrivateAttr()
+    _d: int = PrivateAttr()
+    _rounding: dict[str, float] = PrivateAttr(default_factory=dict)
+    _settings: dict[str, Setting] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        self._domain = DOMAINS[self.domain]
-        fixed = self._domain.dimension
-        if fixed is None and self.dimension is None:
-            raise ValueError(f"dimension: the {self.domain} needs one, that of the space around it")
-        if fixed and self.dimension not in (None, fixed):
-            raise ValueError(
-                f"dimension: the {self.domain} has dimension {fixed}, not {self.dimension}; "
-                "use the ball"
-            )
-        if self.test_points.bit_count() != 1:
+        if self.test_points and self.test_points.bit_count() != 1:
             raise ValueError(f"test_points: must be a power of two, not {self.test_points}")
+        self._d = self._dimension()
+        points = self._trial_points()
+        for name, target in self.target.items():
+            self._check_target(name, target, points)
+        for name, kernel in self.features.items():
+            with trials.trying("features", name):
+                if isinstance(kernel, Function):
+                    self._rounding[name] = trials.checked_rounding(kernel, points)
+                elif functions.needs_unit_vectors(kernel):
+                    evaluate(kernel, points, points, self.bandwidth, False)
         return self
 
+    def _domains(self) -> dict[str, Any]:
+        """The names, each holding its domain, by key."""
+        given = {"domain": self.domain, "test_domain": self.test_domain}
+        return {key: name for key, name in given.items() if name is not None}
+
+    def _dimension(self) -> int:
+        d = self.dimension
+        for key, name in self._domains().items():
+            own = name.domain.dimension
+            if isinstance(name.domain, Drawn):
+                with trials.trying(key, name):
+                    own = name.domain.draw(stream(0, "trial"), trials.POINTS).shape[1]
+            if own and d not in (None, own):
+                advice = "use the ball" if name in DOMAINS else "leave dimension out"
+                wrong = "dimension" if self.dimension else key
+                raise ValueError(
+                    f"{wrong}: the {name} has dimension {own}, not {d}; "
+                    f"{advice if self.dimension else 'both domains need the same'}"
+                )
+            d = d or own
+        if d is None:
+            raise ValueError(f"dimension: the {self.domain} needs one, that of its points")
+        return d
+
+    def _trial_points(self) -> Array:
+        points = []
+        for key, name in self._domains().items():
+            with trials.trying(key, name):
+                points.append(trials.trial_points(name.domain, self._d))
+        return np.vstack(points)
+
+    def _check_target(self, name: str, target: Target, points: Array) -> None:
+        with trials.trying("target", name):
+            if isinstance(target, Harmonic):
+                target.check(self._inputs, self._d)
+            if isinstance(target, Labelling):
+                trials.check_target(target, self._inputs, points)
+
     @property
-    def d(self) -> int:
-        return self.dimension or self._domain.dimension or 0
+    def _inputs(self) -> Domain | Drawn:
+        return self._domains()["domain"].domain
 
     def own_axes(self) -> Grid:
         return self.ridge_grid() | {"target": np.array(list(self.target))}
 
     def variables(self) -> dict[str, Variable]:
         both, ridge = (self.ridge_axis, "target"), (self.ridge_axis,)
-        error = "standard error of the {} from integration"
+        error = "error of the {} from integration"
         return {
             "bias": Variable(both, "bias"),
             "variance": Variable(ridge, "variance per unit noise"),
@@ -83,41 +133,60 @@ class KernelOnDomain(RidgeKeys, KernelModel):
         return self.ridge_coordinates(axes)
 
     def fingerprint(self) -> dict[str, Any]:
-        return {"ridge axis": self.ridge_axis, "dimension": self.d}
+        return {"ridge axis": self.ridge_axis, "dimension": self._d}
+
+    def functions(self) -> dict[str, Any]:
+        held = {f"{key} {name}": name.domain for key, name in self._domains().items()}
+        held |= {f"target {name}": target for name, target in self.target.items()}
+        return {role: getattr(each, "own", None) for role, each in held.items()}
 
     def trial_draws(self, features: str) -> dict[str, str]:
-        nodes = _sobol_sets(stream(0, "trial"), dimension=2, count=64)
-        return super().trial_draws(features) | {"Sobol": digest_draw(nodes)}
+        nodes = DOMAINS["interval"].nodes(stream(0, "trial"), d=1, sets=8, count=64)
+        draws = super().trial_draws(features) | {"Sobol sets": digest_draw(next(nodes))}
+        for key, name in self._domains().items():
+            if isinstance(name.domain, Drawn):
+                draws[f"{key} {name}"] = digest_draw(trials.trial_points(name.domain, self._d))
+        return draws
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
-        ridges, m = sizes[self.ridge_axis], self.test_points
-        if ridges < 3:  # a Cholesky factorisation for each
-            flops = (2.4 * m + 0.5 * n) * n * n * ridges
-        else:  # one tridiagonalisation for all
-            flops = (2 * m + 5 * n) * n * n + 400 * m * n * ridges
-        entries = n * (n + m)
-        return Cost(flops, 3e-3 + 2e-8 * entries, 40 * entries + 32 * self.d * (n + m))
+        """Of the first round. Rules that must grow take a few times that."""
+        test = self._domains().get("test_domain", self.domain).domain
+        if self.test_points:
+            m = self.test_points
+        elif test == DOMAINS["interval"] or (test.space and self._d == 2):
+            m = panels.NODES_PER_PANEL * (n + 64)
+        else:
+            m = 2 * n if test.space else 4 * sampling.first_count(n)
+        ridges = sizes[self.ridge_axis]
+        flops = (2 * m + 8 * n) * n * n if ridges >= 3 else (2.4 * m + 0.5 * n) * n * n * ridges
+        memory = 64 * n * n + 40 * min(n * m, 2**23) + 32 * self._d * (n + m)
+        return Cost(flops, 5e-3 + 2e-8 * n * (n + m), memory)
 
-    def points(self, n: int, seed: int) -> tuple[Array, Array]:
-        """The sample, which every kernel shares, and the points to integrate over."""
-        sample = stream(seed, "points", n).random((n, self.d + 1))
-        nodes = _sobol_sets(stream(seed, "nodes", n), self.d + 1, self.test_points)
-        return self._domain.place(sample), self._domain.place(nodes)
+    def points(self, n: int, seed: int) -> Array:
+        """The sample, which every kernel shares."""
+        return self._inputs.draw(stream(seed, "points", n), n, self._d)
+
+    def _setting(self, features: str) -> Setting:
+        if features not in self._settings:
+            test = self._domains().get("test_domain", self.domain).domain
+            self._settings[features] = Setting(
+                self.features[features],
+                self.bandwidth,
+                self._inputs,
+                test,
+                self._d,
+                self.precision_budget,
+                self._rounding.get(features, 0.0),
+            )
+        return self._settings[features]
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        (train, test), unit = self.points(n, seed), self._domain.unit
-
-        def values(exact: bool) -> tuple[Array, Array]:
-            points = lift(np.vstack([train, test]), unit, exact)
-            both = np.array([self.target[name](points) for name in grid["target"]])
-            return both[:, :n], both[:, n:]
-
-        kernel, log_shifts = self.features[features], np.log(n) + self.log_ridges(n, grid)
-        matrices = partial(regression, kernel, train, test, values, self.bandwidth, unit)
-        found = mean_squares(
-            matrices, log_shifts, _REPLICATES, self.precision_budget, variance=True
+        log_shifts = np.log(n) + self.log_ridges(n, grid)
+        chosen = [self.target[name] for name in grid["target"]]
+        found = Risks.of(
+            self._setting(features), self.points(n, seed), seed, log_shifts, chosen, self.test_points
         )
-        errors = found.standard_errors()
+        errors = found.error_cells()
         return {
             "bias": found.means[:, :-1],
             "variance": found.means[:, -1],
@@ -125,10 +194,40 @@ class KernelOnDomain(RidgeKeys, KernelModel):
             "variance_error": errors[:, -1],
         }
 
+    @classmethod
+    def restore(cls, features: str, settings: Mapping[str, Any]) -> Self:
+        """With the built-in kernel, domain and targets that its theory can speak of, if any."""
+        users, domain = settings["users_own"], settings["domain"]
+        shifted = settings.get("test_domain") not in (None, domain) or any(
+            f"{key} {domain}" in users for key in ("domain", "test_domain")
+        )
+        known = features not in users and not shifted and DOMAINS[domain].space
+        built_in = [name for name in settings["target"] if f"target {name}" not in users]
+        held = {
+            "features": dict([functions.look_up(features)] if known else []),
+            "target": dict(map(targets.look_up, built_in)),
+        }
+        return cls.model_construct(**{**settings, **held})
 
-def _sobol_sets(rng: np.random.Generator, dimension: int, count: int) -> Array:
-    """Points of the unit cube, in sets that are scrambled independently."""
-    from scipy.stats.qmc import Sobol
+    def theory(self, ds: "xr.Dataset") -> "dict[str, Theory]":
+        """On the sphere and the hypercube, the deterministic equivalent."""
+        import xarray as xr
 
-    sets = [Sobol(dimension, seed=rng).random(count // _REPLICATES) for _ in range(_REPLICATES)]
-    return np.vstack(sets)
+        from sweep.model.claims import Theory
+
+        if not self.features or self.dimension in (None, 1):
+            return {}
+        (kernel,), space = self.features.values(), DOMAINS[self.domain].space
+        zonal = Zonal(kernel, self.bandwidth, space(self.dimension))  # type: ignore[misc, arg-type]
+        grid = values_of(ds, "n", self.ridge_axis, "target")
+        n, known = grid["n"], np.isin(grid["target"], list(self.target))
+        chosen: list[Any] = [self.target[name] for name in grid["target"][known]]
+        log_ridges = self.log_ridges(n[:, None], grid)
+        log_bias = np.full((*log_ridges.shape, len(known)), np.nan)
+        log_bias[..., known], log_variance = equivalent.log_risks(zonal, chosen, n, log_ridges)
+        dims = "n", self.ridge_axis, "target"
+        valid = xr.DataArray(equivalent.holds(zonal, n, log_variance), dims=self.ridge_axis)
+        return {
+            name: Theory(predicted=xr.DataArray(logs, dims=dims[: logs.ndim]), valid=valid)
+            for name, logs in (("bias", log_bias), ("variance", log_variance))
+        }

@@ -15,9 +15,11 @@ from sweep.hashing import array_digest
 from sweep.model.axes import Positive, count, listed, rounded
 from sweep.model.base import Coordinate, Cost, Variable, stream
 from sweep.model.kernel.base import KernelModel
-from sweep.model.kernel.matrices import evaluate, lift, regression
+from sweep.model.kernel.functions import needs_unit_vectors
+from sweep.model.kernel.matrices import evaluate, regression
 from sweep.model.ridge import CONVENTION, RidgeKeys
-from sweep.solver.mean_squares import mean_squares
+from sweep.solver.ball import balls
+from sweep.solver.kernel.mean_squares import mean_squares
 from sweep.theory.forecast import Forecast, forecast
 
 
@@ -133,7 +135,7 @@ class Data(RidgeKeys, KernelModel):
     def _points(self, features: str, rows: Array) -> Array:
         """The NTK lives on the sphere, so its rows get the bandwidth as one more coordinate."""
         points = self._table.inputs[rows]
-        if self.features[features].radial:
+        if not needs_unit_vectors(self.features[features]):
             return points
         points = np.column_stack([points, np.full(len(rows), self._table.bandwidth)])
         return points / np.linalg.norm(points, axis=1, keepdims=True)
@@ -144,7 +146,7 @@ class Data(RidgeKeys, KernelModel):
             table, kernel = self._table, self.features[features]
             rows = order[: table.pilot]
             points = self._points(features, rows)
-            gram = evaluate(kernel, points, points, table.bandwidth, not kernel.radial, False)
+            gram = evaluate(kernel, points, points, table.bandwidth, False)
             values, vectors = linalg.eigh(gram, driver="evd")
             outlook = forecast(values, vectors, table.labels[rows])
             self._pilots = {key: kept for key, kept in self._pilots.items() if key[1] == seed}
@@ -157,14 +159,15 @@ class Data(RidgeKeys, KernelModel):
         train, test = order[:n], order[-table.test_rows :]
 
         def values(exact: bool) -> tuple[Array, Array]:
-            labels = lift(table.labels[np.append(train, test)][None], False, exact)
+            labels = table.labels[np.append(train, test)][None]
+            labels = balls(labels) if exact else labels
             return labels[:, :n], labels[:, n:]
 
         points = self._points(features, train), self._points(features, test)
-        matrices = partial(regression, kernel, *points, values, table.bandwidth, not kernel.radial)
+        matrices = partial(regression, kernel, *points, values, table.bandwidth)
         log_ridges = self.log_ridges(n, grid)
         found = mean_squares(
-            matrices, np.log(n) + log_ridges, 1, self.precision_budget, variance=False
+            matrices, np.log(n) + log_ridges, 1, self.ball_budget(features), variance=False
         )
         spectrum, outlook = self._pilot(features, seed, order)
         eigenvalues = spectrum[grid["k"] - 1]

@@ -1,20 +1,29 @@
 """Spectra of dot-product kernels on the sphere and the hypercube."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from flint import arb
 
-from sweep.cells import Array, Cells
+from sweep.cells import EPS, Array, Cells
 from sweep.errors import InputError
 from sweep.model.axes import choose, scalar
-from sweep.model.kernel import functions
+from sweep.model.base import stream
+from sweep.model.kernel import trials
+from sweep.model.kernel.functions import Function, Kernel, kernels
+from sweep.model.kernel.zonal import Zonal
 from sweep.solver.ball import BELOW_FLOAT64, balls, precision
+from sweep.solver.estimate import TOLERANCE
+from sweep.solver.kernel.harmonics import Hypercube, Space, Sphere
+from sweep.theory.tail import WithTail
 
 MAX_DEGREE = 512
-DOMAINS = ["sphere", "hypercube"]
+DOMAINS: dict[str, type[Space]] = {"sphere": Sphere, "hypercube": Hypercube}
 
 
 @dataclass(frozen=True)
@@ -24,9 +33,12 @@ class Spectrum:
     Attributes
     ----------
     eigenvalues : ndarray
-        The eigenvalue of each degree; 0 if it vanishes or is below float64.
+        The eigenvalue of each degree; 0 if it vanishes or is below float64. For a function, also 0
+        if float64 does not give it six digits. This array carries `tail` into `predict`.
     multiplicities : ndarray
         How many modes have it.
+    tail : float
+        The trace that these leave of k(x, x). It acts as a ridge.
 
     Examples
     --------
@@ -37,20 +49,26 @@ class Spectrum:
 
     eigenvalues: Array
     multiplicities: Array
+    tail: float
 
 
 def spectrum(
-    kernel: str, domain: str, dimension: int, max_degree: int, bandwidth: float = 1.0
+    kernel: str | Callable[..., Any],
+    domain: str,
+    dimension: int,
+    max_degree: int,
+    bandwidth: float = 1.0,
 ) -> Spectrum:
     """The eigenvalues of a kernel under the uniform measure on the sphere or the hypercube.
 
     Each is E[κ(t) P_ℓ(t)] over t = x · z, with P_ℓ the Gegenbauer or Krawtchouk polynomial of
-    degree ℓ, and has twelve digits however small it is.
+    degree ℓ. Those of a built-in kernel have twelve digits however small they are.
 
     Parameters
     ----------
-    kernel : str
-        "laplace", "gaussian", "ntk", or a Matérn kernel such as "matern-1.5".
+    kernel : str or function
+        A name such as "laplace", "matern-1.5" or "ntk-3"; or a k(X, Y), such as a scikit-learn
+        kernel, that depends only on the angle between the points.
     domain : {"sphere", "hypercube"}
         The unit sphere of R^d, or {−1, 1}^d/√d.
     dimension : int
@@ -58,94 +76,110 @@ def spectrum(
     max_degree : int
         The last degree, at most 512. The hypercube has none beyond d.
     bandwidth : float, default 1
-        The unit of distance. The NTK has none.
+        The unit of distance of the Laplace, Gaussian and Matérn kernels.
 
     Returns
     -------
     Spectrum
-        Eigenvalues and multiplicities, as `predict` takes them.
+        Eigenvalues, multiplicities and the tail, as `predict` takes them.
 
     Examples
     --------
     >>> import sweep
     >>> found = sweep.spectrum("ntk", "sphere", dimension=3, max_degree=2)
-    >>> found.eigenvalues.round(4).tolist()
-    [0.5, 0.3333, 0.0781]
+    >>> found.eigenvalues.round(4).tolist(), round(found.tail, 4)
+    ([0.5, 0.3333, 0.0781], 0.1094)
     >>> found.multiplicities.tolist()
     [1.0, 3.0, 5.0]
     """
     try:
-        domain = choose(domain, DOMAINS)
-        d = scalar(2, 10**4, whole=True)(dimension)
-        top = scalar(0, MAX_DEGREE, whole=True)(max_degree)
-        _, function = functions.look_up(kernel)
-        width = scalar(0, 1e100, above=True)(bandwidth)
+        space = DOMAINS[choose(domain, DOMAINS)](scalar(2, 10**4, whole=True)(dimension))
+        top = space.last_degree(scalar(0, MAX_DEGREE, whole=True)(max_degree))
+        ((name, function),) = kernels([kernel]).items()
+        zonal = Zonal(function, scalar(0, 1e100, above=True)(bandwidth), space)
     except ValueError as error:
         raise InputError(
             f"spectrum({kernel!r}, {domain!r}, {dimension}, {max_degree}, {bandwidth}): {error}"
         ) from None
-    if domain == "hypercube":
-        top = min(top, d)
-    counts = [multiplicity(domain, d, degree) for degree in range(top + 1)]
-    if max(counts) > 1e300:
+    modes = [space.multiplicity(degree) for degree in range(top + 1)]
+    if max(modes) > 1e300:
         raise InputError(
-            f"max_degree {top} in dimension {d} has more modes than float64 can count; lower it"
+            f"max_degree {top} in dimension {space.d} has more modes than float64 can count; "
+            "lower it"
         )
-    eigenvalues = Cells.from_logs(np.array(log_eigenvalues(function, domain, d, top, width)))
-    return Spectrum(np.nan_to_num(eigenvalues.values), np.array(counts, dtype=float))
+    counts = np.array(modes, dtype=float)
+    if isinstance(function, Function):
+        with trials.trying("kernel", name):
+            values = _in_floats(function, zonal, counts)
+    else:
+        values = np.nan_to_num(Cells.from_logs(np.array(_logs_in_balls(zonal, top))).values)
+    tail = float(values[-1])
+    return Spectrum(WithTail.of(values[:-1], tail), counts, tail)
 
 
 def multiplicity(domain: str, d: int, degree: int) -> int:
     """The number of modes of one degree."""
-    if domain == "hypercube":
-        return math.comb(d, degree)
-    lower = math.comb(degree + d - 3, degree - 2) if degree > 1 else 0
-    return math.comb(degree + d - 1, degree) - lower
+    return DOMAINS[domain](d).multiplicity(degree)
+
+
+def log_eigenvalues(
+    kernel: Kernel, domain: str, d: int, top: int, bandwidth: float
+) -> tuple[float, ...]:
+    """The logarithm of each degree's eigenvalue up to `top`, with -inf where it vanishes."""
+    return _logs_in_balls(Zonal(kernel, bandwidth, DOMAINS[domain](d)), top)[:-1]
+
+
+def _in_floats(function: Function, zonal: Zonal, counts: Array) -> Array:
+    """The eigenvalues on which two rules agree, and then the tail."""
+    space = zonal.space
+    rounding = trials.checked_rounding(function, space.draw(stream(0, "trial"), trials.POINTS))
+    if not trials.is_zonal(function, space, max(trials.CLEAN, 16 * rounding)):
+        raise InputError("it depends on more than the angle, so its eigenvalues have no degrees")
+    top = max(len(zonal.expansion(False).coefficients), len(counts))
+    first, second = (
+        space.expand(zonal, space.last_degree(length), exact=False).coefficients[: len(counts)]
+        for length in (top, top + top // 4)
+    )
+    errors = np.abs(first - second) + EPS * np.linalg.norm(first)
+    eigenvalues = np.where(errors < TOLERANCE * second, second / np.sqrt(counts), 0.0)
+    trace = zonal(np.zeros(1))[0]
+    tail = trace - eigenvalues @ counts
+    return np.append(eigenvalues, tail if tail > 64 * EPS * trace else 0.0)
 
 
 @lru_cache(maxsize=32)
-def log_eigenvalues(
-    kernel: functions.Kernel, domain: str, d: int, top: int, bandwidth: float
-) -> tuple[float, ...]:
-    """The logarithm of each degree's eigenvalue up to `top`, with -inf where it vanishes.
+def _logs_in_balls(zonal: Zonal, top: int) -> tuple[float, ...]:
+    """Of each eigenvalue, and then of the tail.
 
     Precision and quadrature are refined together, until two rounds agree.
     """
-    previous = None
+    space, previous = zonal.space, None
+    counts = [space.multiplicity(degree) for degree in range(top + 1)]
     for bits in (64 << doublings for doublings in range(8)):
         with precision(bits + 2 * top + 64):
-            angles, weights = _sphere_rule(d, bits, top) if domain == "sphere" else _cube_rule(d)
-            values = kernel(2 * np.sin(angles / 2) / bandwidth if kernel.radial else angles)
-            sums = _project(values * weights / weights.sum(), np.cos(angles), domain, d, top)
-            if previous and (logs := _settled(sums, previous, kernel.radial)):
+            on_cube = isinstance(space, Hypercube)
+            angles, weights = space.rule(top, bits) if on_cube else _sphere_rule(space.d, bits, top)
+            weighted = zonal(angles) * weights / weights.sum()
+            sums = [weighted @ q for q in islice(space.polynomials(np.cos(angles)), top + 1)]
+            sums.append(zonal(balls([0.0]))[0] - sum(x * count for x, count in zip(sums, counts)))
+            if previous and (logs := _settled(sums, previous, zonal.kernel.radial)):
                 return logs
             previous = sums
     raise InputError(
-        f"the spectrum did not converge at bandwidth {bandwidth:g}; widen it or lower the degree"
+        f"the spectrum did not converge at bandwidth {zonal.bandwidth:g}; "
+        "widen it or lower the degree"
     )
-
-
-def _project(weighted: Array, t: Array, domain: str, d: int, top: int) -> list[arb]:
-    """Σ weighted · P_ℓ(t) for each ℓ, by the three-term recurrence of the P_ℓ with P_ℓ(1) = 1."""
-    lower, current = weighted, t * weighted
-    sums = [lower.sum()]
-    for k in range(1, top + 1):
-        sums.append(current.sum())
-        if k < top:
-            rise, fall = (2 * k + d - 2, k + d - 2) if domain == "sphere" else (d, d - k)
-            lower, current = current, (rise * t * current - k * lower) / fall
-    return sums
 
 
 def _settled(sums: list[arb], previous: list[arb], radial: bool) -> tuple[float, ...] | None:
     """The logarithms, if each sum has kept its digits or stayed below float64.
 
-    One at least must have digits, for two rules can both miss a narrow kernel. A radial kernel is
+    One eigenvalue at least must have digits, for two rules can both miss a narrow kernel. A radial kernel is
     strictly positive definite, so its eigenvalues are never zero, however small.
     """
     has_digits = [abs(new - old) < 1e-13 * new for new, old in zip(sums, previous)]
     is_tiny = [abs(new) + abs(old) < 1e-310 for new, old in zip(sums, previous)]
-    if not any(has_digits) or not np.logical_or(has_digits, is_tiny).all():
+    if (radial and not any(has_digits[:-1])) or not np.logical_or(has_digits, is_tiny).all():
         return None
     tiny = BELOW_FLOAT64 if radial else -np.inf
     return tuple(float(x.log()) if known else tiny for x, known in zip(sums, has_digits))
@@ -159,9 +193,3 @@ def _sphere_rule(d: int, bits: int, top: int) -> tuple[Array, Array]:
     near = 1 / (1 + np.exp(pi * np.sinh(np.abs(u))))  # the distance from the nearer end, over π
     weights = np.cosh(u) * near * (1 - near) * np.sin(pi * near) ** (d - 2)
     return pi * np.where(u < 0, near, 1 - near), weights
-
-
-def _cube_rule(d: int) -> tuple[Array, Array]:
-    """The angle between corners that differ in each number of places, and how many there are."""
-    angles = [2 * arb.atan2(arb(flips).sqrt(), arb(d - flips).sqrt()) for flips in range(d + 1)]
-    return np.array(angles), np.array([arb(math.comb(d, flips)) for flips in range(d + 1)])

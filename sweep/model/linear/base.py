@@ -30,8 +30,9 @@ class Problem:
         The spectrum, and θ with its signs.
     ridge : float
         λ.
-    points : ndarray, (n,), or None
-        Where sine features were drawn.
+    points : ndarray, or None
+        Where sine features were drawn, (n,); or a kernel's sample, (n, d). A kernel has no design,
+        eigenvalues or target, and they are None.
 
     Examples
     --------
@@ -41,9 +42,9 @@ class Problem:
     (8, 32)
     """
 
-    design: Array
-    eigenvalues: Array
-    target: Array
+    design: Array | None
+    eigenvalues: Array | None
+    target: Array | None
     ridge: float
     points: Array | None
 

@@ -30,16 +30,20 @@ def locate(workflow: str | os.PathLike[str]) -> Path:
     raise InputError(f"{str(workflow)!r} is neither a file nor a bundled workflow; {hint}")
 
 
-def copy_here(workflow: str) -> Path:
-    """Into the working folder, unless that has a file of its name."""
+def copy_here(workflow: str) -> list[Path]:
+    """Into the working folder, with the Python file of its name, unless either is there already."""
     original = bundled().get(workflow) or locate(workflow)
-    copy = Path(original.name)
-    try:
-        with copy.open("xb") as file:
-            file.write(original.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot create {copy}: {error.strerror}") from None
-    return copy
+    copies: list[Path] = []
+    for source in filter(Path.is_file, (original, original.with_suffix(".py"))):
+        try:
+            with Path(source.name).open("xb") as file:
+                copies.append(Path(source.name))
+                file.write(source.read_bytes())
+        except OSError as error:
+            for copy in copies:
+                copy.unlink()
+            raise InputError(f"cannot create {source.name}: {error.strerror}") from None
+    return copies
 
 
 def read(path: Path) -> dict[str, Any]:

@@ -1,0 +1,269 @@
+"""The bias and variance of one sample, each by the best rule that its test domain allows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from flint import nmod_mat
+
+from sweep.cells import Array, Status
+from sweep.model.base import stream
+from sweep.model.kernel import trials, zonal
+from sweep.model.kernel.domains import DOMAINS, Domain, Drawn
+from sweep.model.kernel.functions import Function, Kernel, Polynomial
+from sweep.model.kernel.matrices import Distinct, lift, regression
+from sweep.model.kernel.targets import Labelling, Target
+from sweep.solver.estimate import TOLERANCE
+from sweep.solver.kernel import panels, sampling
+from sweep.solver.kernel.duals import without_null_space
+from sweep.solver.kernel.harmonics import Hypercube, Sphere
+from sweep.solver.kernel.integrals import Integrals
+from sweep.solver.kernel.mean_squares import Matrices, MeanSquares, mean_squares
+
+_FIXED_SETS = 8
+_MOST_CORNERS = 2**12  # up to here the hypercube is summed over
+_ENTRIES_PER_BUDGET = 1e-3  # kernel entries that a rule may grow to, by `precision_budget`
+_MOST_COORDINATES = 2**25  # of the nodes, which are held at once
+_PRIME = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is the same for all samples of one kernel.
+
+    rounding: of a user's function, relative to its largest value.
+    """
+
+    kernel: Kernel
+    bandwidth: float
+    domain: Domain | Drawn
+    test_domain: Domain | Drawn
+    d: int
+    budget: float
+    rounding: float = 0.0
+
+    @cached_property
+    def series(self) -> zonal.Zonal | None:
+        """The kernel as one, if it is a function of the angle, and tested where it is trained."""
+        if not self.domain.space or self.test_domain != self.domain:
+            return None
+        found = zonal.Zonal(self.kernel, self.bandwidth, self.domain.space(self.d))
+        if isinstance(self.kernel, Function):
+            usable = trials.is_zonal(self.kernel, found.space) and found.left_out() < 1e-13
+            return found if usable else None
+        return found
+
+    def rule(self, users_targets: bool) -> str:
+        """The name of the method of `Risks` that integrates."""
+        space, d = self.test_domain.space, self.d
+        if self.rounding > trials.CLEAN:
+            return "by_sampling"
+        if (space is Hypercube and 2**d <= _MOST_CORNERS) or (space and d == 1):
+            return "over_corners"
+        if self.test_domain == DOMAINS["interval"] or (space is Sphere and d == 2):
+            return "on_panels"
+        return "by_series" if self.series and not users_targets else "by_sampling"
+
+
+@dataclass(frozen=True)
+class Risks:
+    """The bias of each target and, if asked, the variance. They are all the user's, or none is."""
+
+    setting: Setting
+    train: Array
+    seed: int
+    log_shifts: Array
+    targets: list[Target]
+    variance: bool
+
+    @classmethod
+    def of(
+        cls,
+        setting: Setting,
+        train: Array,
+        seed: int,
+        log_shifts: Array,
+        targets: list[Target],
+        test_points: int | None,
+    ) -> Integrals:
+        """A column for each target, and one for the variance."""
+        result = Integrals.unknown(len(log_shifts), len(targets) + 1)
+        users = np.array([isinstance(target, Labelling) for target in targets])
+        apart = setting.rule(True) != setting.rule(False) or not isinstance(setting.kernel, Function)
+        # The variance must not lose its rule, or its ball arithmetic, to a target that has none.
+        later = np.append(users & apart, False)
+        for columns in filter(len, (np.flatnonzero(~later), np.flatnonzero(later))):
+            chosen = [targets[column] for column in columns if column < len(targets)]
+            risks = cls(setting, train, seed, log_shifts, chosen, columns[-1] == len(targets))
+            found = risks.integrals(test_points)
+            result.means.values[:, columns] = found.means.values
+            result.means.status[:, columns] = found.means.status
+            result.errors[:, columns] = found.errors
+        return result
+
+    def integrals(self, test_points: int | None) -> Integrals:
+        if test_points:
+            return self.on_fixed_nodes(test_points)
+        return getattr(self, self.setting.rule(self._has_users_targets))()
+
+    def on_fixed_nodes(self, count: int) -> Integrals:
+        found = self._solve(next(self._nodes(_FIXED_SETS, count)), None, _FIXED_SETS)
+        return Integrals(found.means, found.standard_errors().values)
+
+    def by_sampling(self) -> Integrals:
+        setting = self.setting
+        nodes = self._nodes(sampling.SETS, sampling.first_count(len(self.train)))
+        peaks = self.train[: None if setting.test_domain == setting.domain else 0]
+        solve = partial(self._solve, tolerance=sampling.ROUNDING)
+        found = sampling.sampled(solve, nodes, peaks, self._shape, self._most_nodes)
+        if self.variance:  # nodes that no noise reaches say nothing of the rest of the domain
+            unseen = found.means.values[:, -1] == 0
+            found.means.values[unseen, -1] = np.nan
+            found.means.status[unseen, -1] = Status.UNRESOLVED
+        return found
+
+    def over_corners(self) -> Integrals:
+        d = self.setting.d
+        bits = np.arange(2**d)[:, None] >> np.arange(d) & 1
+        return Integrals.exact(self._solve((2.0 * bits - 1) / np.sqrt(d), None, 1).means)
+
+    def on_panels(self) -> Integrals:
+        """On the interval, or on the circle by its turns."""
+        train, on_circle = self.train, self.setting.d == 2
+
+        def place(u: Array) -> Array:
+            turned = np.column_stack([np.cos(2 * np.pi * u), np.sin(2 * np.pi * u)])
+            return turned if on_circle else u[:, None]
+
+        def solve(u: Array, weights: Array, batches: Array, ridges: Array) -> MeanSquares:
+            return self._solve(place(u), weights, batches, ridges)
+
+        rough = np.clip(train[:, 0], 0, 1)
+        if on_circle:
+            rough = np.arctan2(train[:, 1], train[:, 0]) / (2 * np.pi) % 1
+            if not self.setting.kernel.radial:  # NTKs have a kink at the opposite point too
+                rough = np.append(rough, (rough + 0.5) % 1)
+        edges = [
+            panels.resolving(lambda u, f=target: f(place(u), self.setting.domain))  # type: ignore[misc]
+            for target in self.targets
+        ]
+        edges.append(np.linspace(0, 1, 9))
+        return panels.on_panels(solve, rough, np.concatenate(edges), self._shape, self._most_nodes)
+
+    def by_series(self) -> Integrals:
+        """With a short head, which is cheap; then with a long one, and last in balls."""
+        series, n, result = self.setting.series, len(self.train), Integrals.unknown(*self._shape)
+        assert series
+        budget = self._ball_budget * series.gains_from_balls()
+        for modes, allowed in (max(64, n // 8), 0.0), (max(1024, 4 * n), budget):
+            if len(ridges := np.flatnonzero(result.unresolved().any(axis=1))):
+                found = mean_squares(
+                    partial(self._series_matrices, series, modes),
+                    self.log_shifts[ridges],
+                    1,
+                    allowed,
+                    variance=self.variance,
+                    most_bits=zonal.MOST_BITS,
+                )
+                result.settle(ridges, Integrals.exact(found.means))
+        return result
+
+    def _series_matrices(self, series: zonal.Zonal, modes: int, exact: bool) -> Matrices:
+        targets = [target for target in self.targets if not isinstance(target, Labelling)]
+        labels = self._values(self.train, exact)
+        return self._completed(series.matrices(self.train, labels, targets, modes, exact))
+
+    def _solve(
+        self,
+        nodes: Array,
+        weights: Array | None,
+        batches: int | Array,
+        ridges: Array | slice = slice(None),
+        tolerance: float = TOLERANCE,
+    ) -> MeanSquares:
+        setting, train = self.setting, self.train
+
+        def values(exact: bool) -> tuple[Array, Array]:
+            return self._values(train, exact), self._values(nodes, exact)
+
+        def matrices(exact: bool) -> Matrices:
+            found = regression(setting.kernel, train, nodes, values, setting.bandwidth, exact)
+            return self._completed(replace(found, weights=weights))
+
+        return mean_squares(
+            matrices,
+            self.log_shifts[ridges],
+            batches,
+            self._ball_budget,
+            variance=self.variance,
+            tolerance=tolerance,
+        )
+
+    def _values(self, points: Array, exact: bool) -> Array:
+        lifted = lift(points, exact)
+        values = [target(lifted, self.setting.domain) for target in self.targets]
+        return np.array(values, dtype=lifted.dtype).reshape(-1, len(points))
+
+    def _nodes(self, sets: int, count: int) -> Iterator[Array]:
+        rng = stream(self.seed, "nodes", len(self.train))
+        return self.setting.test_domain.nodes(rng, self.setting.d, sets, count)
+
+    def _completed(self, matrices: Matrices) -> Matrices:
+        """With what is known of the kernel beyond its values."""
+        setting, distinct = self.setting, len(matrices.gram)
+        on_cube = setting.domain.space is setting.test_domain.space is Hypercube
+        recovered = np.full(len(self.targets), on_cube and distinct == 2**setting.d)
+        if self._ranks:
+            rank, full = self._ranks
+            degrees = setting.kernel.degrees if rank == full else ()  # type: ignore[attr-defined]
+            spanned = [getattr(target, "degree", None) in degrees for target in self.targets]
+            recovered = np.array(spanned, dtype=bool) | (recovered & (rank == distinct))
+            matrices = replace(matrices, gram=without_null_space(matrices.gram, rank))
+        return replace(matrices, recovered=recovered, rounding=setting.rounding)
+
+    @cached_property
+    def _ranks(self) -> tuple[int, int] | None:
+        """Of a polynomial kernel with no ridge: on the sample, and on the whole domain."""
+        setting, kernel, d = self.setting, self.setting.kernel, self.setting.d
+        if not isinstance(kernel, Polynomial) or self.log_shifts.min() > -np.inf:
+            return None
+        space = setting.domain.space
+        if space:
+            full = sum(space(d).multiplicity(degree) for degree in kernel.degrees) if d > 1 else 2
+        else:
+            full = sum(math.comb(d + degree - 1, degree) for degree in kernel.degrees)
+        rank = min(len(Distinct(self.train).points), full)
+        if space is Hypercube or (space and d == 1):
+            rank = _rank_on_corners(kernel, Distinct(self.train).points)
+        # Polynomials that agree on the sphere or the hypercube differ off it.
+        return rank, full if not space or setting.test_domain == setting.domain else -1
+
+    @property
+    def _has_users_targets(self) -> bool:
+        return any(isinstance(target, Labelling) for target in self.targets)
+
+    @property
+    def _ball_budget(self) -> float:
+        in_floats = self._has_users_targets or isinstance(self.setting.kernel, Function)
+        return 0.0 if in_floats else self.setting.budget
+
+    @property
+    def _most_nodes(self) -> float:
+        entries = self.setting.budget * _ENTRIES_PER_BUDGET
+        return min(entries / max(len(self.train), 32), _MOST_COORDINATES / self.setting.d)
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return len(self.log_shifts), len(self.targets) + self.variance
+
+
+def _rank_on_corners(kernel: Polynomial, corners: Array) -> int:
+    """Corners are often dependent. Their matrix is one of whole numbers, here modulo a prime."""
+    signs = np.sign(corners)
+    base = (signs @ signs.T).astype(np.int64) + kernel.offset * corners.shape[1]
+    power = np.ones_like(base)
+    for _ in range(kernel.degree):
+        power = power * base % _PRIME
+    return nmod_mat(power.tolist(), _PRIME).rank()

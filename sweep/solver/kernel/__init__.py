@@ -1,0 +1,1 @@
+"""Kernel ridge regression from kernel matrices, and the integrals of its risk."""
