@@ -153,17 +153,21 @@ class Risks:
         return panels.on_panels(solve, rough, np.concatenate(edges), self._shape, self._most_nodes)
 
     def by_series(self) -> Integrals:
-        """With a short head, which is cheap; then with a long one, and last in balls."""
+        """With a short head, which is cheap; then with a long one, and more terms or balls."""
         series, n, result = self.setting.series, len(self.train), Integrals.unknown(*self._shape)
         assert series
-        budget = self._ball_budget * series.gains_from_balls()
-        for modes, allowed in (max(64, n // 8), 0.0), (max(1024, 4 * n), budget):
+        smooth = series.gains_from_balls()
+        attempts = [
+            (series, max(64, n // 8), 0.0),
+            (replace(series, thorough=not smooth), max(1024, 4 * n), self._ball_budget * smooth),
+        ]
+        for terms, modes, budget in attempts:
             if len(ridges := np.flatnonzero(result.unresolved().any(axis=1))):
                 found = mean_squares(
-                    partial(self._series_matrices, series, modes),
+                    partial(self._series_matrices, terms, modes),
                     self.log_shifts[ridges],
                     1,
-                    allowed,
+                    budget,
                     variance=self.variance,
                     most_bits=zonal.MOST_BITS,
                 )

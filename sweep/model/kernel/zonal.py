@@ -31,11 +31,12 @@ _MOST_CORNER_TERMS = 2e6  # the hypercube's series are always found in balls
 
 @dataclass(frozen=True)
 class Zonal:
-    """A kernel of the angle, on a space."""
+    """A kernel of the angle, on a space. thorough: whether to spend seconds on a longer series."""
 
     kernel: Kernel
     bandwidth: float
     space: Space
+    thorough: bool = False
 
     def __call__(self, between: Array) -> Array:
         if isinstance(self.kernel, Function):
@@ -142,6 +143,8 @@ def pole(target: ZonalTarget, space: Space) -> Array:
 @lru_cache(maxsize=64)
 def _kernel_expansion(zonal: Zonal, bits: int) -> Expansion:
     space, lengths = zonal.space, _LENGTHS
+    if zonal.thorough:
+        lengths = dict.fromkeys(lengths, min(lengths.values()))
     if bits:
         lengths = {length: arb(2) ** -bits for length in (64, 128, 256, 512) if 4 * length <= bits}
     found = space.expand(zonal, top := space.last_degree(_SHORTEST), exact=bits > 0)
