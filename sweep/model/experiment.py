@@ -46,6 +46,7 @@ class Experiment:
         check_declarations(models[0])
         for model in models[1:]:
             _require_same_cells(models[0], model, lists)
+        _require_distinct_names(models)
         if not (is_built_in(kind) or is_built_in(kind.compute)):
             check_order_of_axes(models[0])
         labels = [{key: getattr(model, key) for key in lists} for model in models]
@@ -170,6 +171,14 @@ def as_label(value: Any) -> Any:
 
 def _sorted(values: Any) -> np.ndarray:
     return axis_of(np.asarray(values).tolist())
+
+
+def _require_distinct_names(models: list[Model]) -> None:
+    """Listed functions are labelled by their names, so two of one name would be one cell."""
+    found: dict[str, Any] = {}
+    for place, own in (item for model in models for item in model.functions().items()):
+        if found.setdefault(place, own) is not own:
+            raise InputError(f"{place}: two functions have this name; rename one")
 
 
 def _require_same_cells(first: Model, other: Model, lists: Mapping[str, Any]) -> None:

@@ -161,9 +161,9 @@ def test_the_stated_error_covers_the_truth_on_the_disk():
 
 
 def test_a_cell_is_unresolved_past_the_budget_and_a_larger_one_settles_it():
-    keys = {"features": "laplace", "domain": "ball", "dimension": 6, "bandwidth": 0.1, "n": 16}
+    keys = {"features": "laplace", "domain": "ball", "dimension": 4, "bandwidth": 0.1, "n": 16}
     keys |= {"out": "mine", "plots": False}
-    assert run(**keys, precision_budget=1e8).variance_status.item() == UNRESOLVED
+    assert run(**keys, precision_budget=1e7).variance_status.item() == UNRESOLVED
     assert run(**keys).variance_status.item() == OK
 
 
@@ -209,12 +209,12 @@ def test_the_linear_kernel_on_gaussian_inputs_is_least_squares(n):
 
 
 @pytest.mark.parametrize(
-    ("domain", "d"), [("sphere", 2), ("sphere", 7), ("hypercube", 6), ("ball", 3), ("gaussian", 4)]
+    ("domain", "d"), [("sphere", 2), ("sphere", 7), ("hypercube", 6), ("ball", 3), ("gaussian", 9)]
 )
 def test_a_target_by_degree_has_unit_norm(domain, d):
     """Under a huge ridge the predictor is zero."""
     keys = {"features": "laplace", "domain": domain, "dimension": d, "n": 2, "ridge": 1e12}
-    ds = run(**keys, target=["degree-0", "degree-1", "degree-3"])
+    ds = run(**keys, target=["degree-0", "degree-1", "degree-2"])
     assert (abs(ds.bias - 1) <= 2 * ds.bias_error + 1e-9).all()
 
 

@@ -52,7 +52,7 @@ def test_the_unit_of_the_labels_scales_the_test_error(unit):
 @pytest.mark.parametrize("unit", [1e-170, 1e170])
 def test_the_unit_of_the_points_does_not_matter(unit):
     x = np.random.default_rng(0).random((4, 2))
-    plain, scaled = (evaluate(Laplace(), x * u, x * u, u, False, False) for u in (1, unit))
+    plain, scaled = (evaluate(Laplace(), x * u, x * u, u, False) for u in (1, unit))
     assert scaled == approx(plain, 1e-12)
 
 

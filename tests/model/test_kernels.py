@@ -1,24 +1,18 @@
 import numpy as np
 import pytest
 from helpers import reference
+from kernel_oracle import KERNELS
 from oracle import approx
-from sklearn.gaussian_process.kernels import RBF, Matern
+from sklearn.gaussian_process.kernels import Matern
 
 import sweep
+from sweep.model.base import stream
 from sweep.model.kernel import functions as kernels
+from sweep.model.kernel.domains import DOMAINS
 from sweep.model.kernel.matrices import evaluate
-from sweep.model.kernel.on_domain import KernelOnDomain
 
 
-def ntk(x, z):
-    t = np.clip(x @ z.T, -1, 1)
-    return (
-        t * (1 - np.arccos(t) / np.pi) + (t * (np.pi - np.arccos(t)) + np.sqrt(1 - t * t)) / np.pi
-    )
-
-
-PEERS = {"laplace": Matern(0.7, nu=0.5), "gaussian": RBF(0.7), "ntk": ntk}
-PEERS |= {f"matern-{nu}": Matern(0.7, nu=nu) for nu in (1.2, 2.5, 3.5)}
+PEERS = {name: kernel(0.7) for name, kernel in KERNELS.items()} | {"matern-3.5": Matern(0.7, nu=3.5)}
 
 
 @pytest.mark.parametrize("name", PEERS)
@@ -26,7 +20,7 @@ PEERS |= {f"matern-{nu}": Matern(0.7, nu=nu) for nu in (1.2, 2.5, 3.5)}
 def test_kernels_equal_their_definitions_in_floats_and_in_balls(name, dimension):
     x = np.random.default_rng(0).uniform(-1, 1, (6, dimension)) / np.sqrt(dimension)
     for exact in False, True:
-        found = evaluate(kernels.look_up(name)[1], x, x[:4], 0.7, False, exact).astype(float)
+        found = evaluate(kernels.look_up(name)[1], x, x[:4], 0.7, exact).astype(float)
         np.testing.assert_allclose(found, PEERS[name](x, x[:4]), rtol=1e-12)
 
 
@@ -45,13 +39,12 @@ def test_the_risk_equals_a_dense_pseudo_inverse(domain, dimension, ridges):
         "seeds": 1,
     }
     keys |= {"bandwidth": 0.7, "target": "linear", "test_points": 256}
-    ds, (train, test) = (
-        sweep.run(model="kernel", **keys).squeeze(["features", "n", "target", "seed"]),
-        KernelOnDomain(**keys).points(12, 0),
-    )
+    ds = sweep.run(model="kernel", **keys)
+    train = sweep.problem(ds.isel(ridge=0)).points
+    test = next(DOMAINS[domain].nodes(stream(0, "nodes", 12), dimension, 8, 256))
     for ridge in ridges:
         hat = PEERS["laplace"](test, train) @ np.linalg.pinv(
-            PEERS["laplace"](train) + 12 * ridge * np.eye(12), rcond=1e-12
+            PEERS["laplace"](train, train) + 12 * ridge * np.eye(12), rcond=1e-12
         )
         expected = np.mean((hat @ train[:, 0] - test[:, 0]) ** 2), np.sum(hat**2) / 256
         assert (ds.bias.sel(ridge=ridge).item(), ds.variance.sel(ridge=ridge).item()) == approx(

@@ -68,11 +68,7 @@ def codes(experiment: Experiment) -> dict[str | None, Code]:
 
 
 def function_recipes(models: Iterable[Model]) -> dict[str, Recipe]:
-    found: dict[str, Any] = {}
-    for model in models:
-        for place, own in model.functions().items():
-            if found.setdefault(place, own) is not own:
-                raise InputError(f"{place}: two functions have this name; rename one")
+    found = {place: own for model in models for place, own in model.functions().items()}
     return {
         place: Recipe() if own is None else Recipe(built_in=False, code=Code.of({place: own}))
         for place, own in found.items()

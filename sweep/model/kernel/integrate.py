@@ -171,7 +171,7 @@ class Risks:
                     variance=self.variance,
                     most_bits=zonal.MOST_BITS,
                 )
-                result.settle(ridges, Integrals.exact(found.means))
+                result.take(ridges, Integrals.exact(found.means), result.unresolved()[ridges])
         return result
 
     def _series_matrices(self, series: zonal.Zonal, modes: int, exact: bool) -> Matrices:
@@ -229,9 +229,14 @@ class Risks:
 
     @cached_property
     def _ranks(self) -> tuple[int, int] | None:
-        """Of a polynomial kernel with no ridge: on the sample, and on the whole domain."""
+        """Of a polynomial kernel: on the sample, and on the whole domain.
+
+        None also if every ridge is so large that the null space does no harm.
+        """
         setting, kernel, d = self.setting, self.setting.kernel, self.setting.d
-        if not isinstance(kernel, Polynomial) or self.log_shifts.min() > -np.inf:
+        if not isinstance(kernel, Polynomial):
+            return None
+        if self.log_shifts.min() > np.log(0.01 * kernel.of_products(np.ones(1))[0]):
             return None
         space = setting.domain.space
         if space:

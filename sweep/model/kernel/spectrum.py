@@ -133,7 +133,7 @@ def _in_floats(function: Function, zonal: Zonal, counts: Array) -> Array:
     """The eigenvalues on which two rules agree, and then the tail."""
     space = zonal.space
     rounding = trials.checked_rounding(function, space.draw(stream(0, "trial"), trials.POINTS))
-    if not trials.is_zonal(function, space, max(trials.CLEAN, 16 * rounding)):
+    if not trials.is_zonal(function, space, max(1e-9, 16 * rounding)):
         raise InputError("it depends on more than the angle, so its eigenvalues have no degrees")
     top = max(len(zonal.expansion(False).coefficients), len(counts))
     first, second = (

@@ -36,15 +36,14 @@ class Integrals:
         known = self.means.status == Status.OK
         return Cells(np.where(known, self.errors, np.nan), self.means.status)
 
-    def settle(self, ridges: Array, other: Self, where: Array | bool = True) -> None:
-        """In place: where a cell of these ridges is unresolved, take the other's."""
-        take = (self.means.status[ridges] == Status.UNRESOLVED) & where
+    def take(self, ridges: Array, other: Self, where: Array) -> None:
+        """In place, some cells from the other, which has only these ridges."""
         for ours, theirs in (
             (self.means.values, other.means.values),
             (self.means.status, other.means.status),
             (self.errors, other.errors),
         ):
-            ours[ridges] = np.where(take, theirs, ours[ridges])
+            ours[ridges] = np.where(where, theirs, ours[ridges])
 
     def unresolved(self) -> Array:
         return self.means.status == Status.UNRESOLVED

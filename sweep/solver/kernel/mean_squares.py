@@ -135,7 +135,8 @@ def mean_squares(
 
 def _reaches_nothing(problem: Matrices) -> bool:
     """Whether the kernel vanishes at every test point, so that no noise gets there either."""
-    return problem.rest is None and not any(problem.cross[rows].any() for rows in _blocks(problem))
+    blocks = slice(1), *_blocks(problem)
+    return problem.rest is None and not any(problem.cross[rows].any() for rows in blocks)
 
 
 def _blocks(problem: Matrices) -> list[slice]:

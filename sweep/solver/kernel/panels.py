@@ -78,6 +78,7 @@ def on_panels(
     """
     result, pending = Integrals.unknown(*shape), np.ones(shape, dtype=bool)
     edges = np.union1d(edges, rough)
+    most_panels = max(most / NODES_PER_PANEL, 8 * len(edges))
     for attempt in range(_ROUNDS):
         ridges = np.flatnonzero(pending.any(axis=1))
         nodes, weights = _rule(edges, rough if attempt else np.empty(0))
@@ -89,12 +90,12 @@ def on_panels(
         good = gaps.sum(axis=-1) + floor <= TOLERANCE
         lost = found.means.status != Status.OK
         cells = Cells(found.means.values * gauss.sum(axis=-1), found.means.status)
-        result.settle(ridges, Integrals.exact(cells), pending[ridges] & (good | lost))
+        result.take(ridges, Integrals.exact(cells), pending[ridges] & (good | lost))
         pending[ridges] &= ~(good | lost | (floor > TOLERANCE))
 
         worst = gaps[pending[ridges]].max(axis=0, initial=0.0)
         finer = _split(edges, worst > TOLERANCE / 2 / len(worst))
-        if not len(edges) < len(finer) <= most / NODES_PER_PANEL:
+        if not len(edges) < len(finer) <= most_panels:
             break
         edges = finer
     return result

@@ -48,14 +48,12 @@ def sampled(
         with np.errstate(invalid="ignore"):
             spread = (sums[ridges] / count / values[..., None]).std(axis=-1, ddof=1) * SETS**0.5
             standard_error = np.nan_to_num(spread) * values + peaks[ridges] / count
-        errors = _STANDARD_ERRORS * standard_error
-        last = 2 * count > most
-        good = (standard_error if last else errors) <= _GOAL * values
-        lost = found.means.status != Status.OK
-        status = np.where(lost, found.means.status, Cells.of(values, good).status)
-        cells = Cells(np.where(good, values, np.nan), status)
-        result.settle(ridges, Integrals(cells, errors), pending[ridges])
-        pending[ridges] &= ~(good | lost | last)
+        errors, status = _STANDARD_ERRORS * standard_error, found.means.status
+        usable = Cells.of(values, standard_error <= _GOAL * values)
+        cells = Cells(usable.values, np.where(status == Status.OK, usable.status, status))
+        # A round that the arithmetic cannot settle leaves the one before it standing.
+        result.take(ridges, Integrals(cells, errors), pending[ridges] & (status != Status.UNRESOLVED))
+        pending[ridges] &= (errors > _GOAL * values) & (2 * count <= most)
     return result
 
 

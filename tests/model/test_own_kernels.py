@@ -1,0 +1,214 @@
+"""A user's kernel, domain and target: their numbers, their faults, and what a store keeps of them."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import QUIET, REFERENCE, cli
+from oracle import approx
+from scipy.spatial.distance import cdist
+from sklearn.gaussian_process.kernels import RBF, Matern
+from sklearn.metrics.pairwise import euclidean_distances, laplacian_kernel
+
+import sweep
+from sweep.pipeline.workflow.schema import load
+
+SMALL = {"model": "kernel", "features": "laplace", "domain": "disk", "n": 8, "ridge": 0, "seeds": 1}
+OWN = """
+import numpy as np
+from scipy.spatial.distance import cdist
+
+SPREAD, SLOPE = 1.0, 1.0
+
+def kernel(X, Y):
+    return np.exp(-cdist(X, Y))
+
+def cloud(rng, n):
+    return SPREAD * rng.standard_normal((n, 2)) / np.sqrt(2)
+
+def linear(X):
+    return SLOPE * X[:, 0]
+
+def square(X):
+    return X[:, 0] ** 2
+"""
+
+
+def run(**keys):
+    return sweep.run(**SMALL | keys)
+
+
+def laplace(x, z):
+    return np.exp(-cdist(x, z))
+
+
+def step(x):
+    return np.sign(x.sum(axis=1) - 0.3)
+
+
+def assert_within_errors(ours, theirs):
+    for name in "bias", "variance":
+        gap = np.abs(ours[name].values - theirs[name].values)
+        assert (gap <= ours[f"{name}_error"].values + theirs[f"{name}_error"].values).all()
+
+
+@pytest.mark.parametrize(
+    ("domain", "d", "exact"),
+    [
+        ("interval", 1, True),
+        ("sphere", 2, True),
+        ("hypercube", 5, True),
+        ("sphere", 4, False),
+        ("hypercube", 15, False),
+        ("ball", 3, False),
+    ],
+)
+def test_plain_functions_give_the_numbers_of_the_built_ins(domain, d, exact):
+    keys = {"domain": domain, "dimension": d, "n": 20, "ridge": [0, 1e-3]}
+    built_in, own = run(**keys, target="step"), run(**keys, features=laplace, target=step)
+    assert_within_errors(own, built_in)
+    assert (own.bias_error < 1e-6 * own.bias).all() == exact
+    assert (own.variance_error < 1e-6 * own.variance).all() == (domain != "ball")
+
+
+def test_functions_from_a_workflow_file_give_the_same_on_two_workers():
+    Path("own.py").write_text(OWN)
+    Path("flow.toml").write_text(
+        'model = "kernel"\nfeatures = "own.py:kernel"\ndomain = "own.py:cloud"\n'
+        'target = "own.py:linear"\nn = [8, 16]\nridge = [0, 1e-3]\nseeds = 2\n'
+    )
+    alone = sweep.run("flow.toml", workers=1)
+    with pytest.importorskip("distributed").Client(
+        n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+    ) as client:
+        xr.testing.assert_allclose(sweep.run("flow.toml", client=client), alone, rtol=1e-9, atol=0)
+    assert_within_errors(alone, sweep.run("flow.toml", features="laplace", target="linear"))
+
+
+def test_scikit_learn_kernels_work_as_they_are_on_a_domain_and_on_a_table():
+    keys = {"domain": "sphere", "dimension": 3, "ridge": 1e-3}
+    own = run(**keys, features=[Matern(0.5, nu=1.5), RBF(0.5)])
+    assert own.features.values.tolist() == ["Matern(length_scale=0.5, nu=1.5)", "RBF(length_scale=0.5)"]
+    built_in = run(**keys, features=["matern-1.5", "gaussian"], bandwidth=0.5)
+    assert own.bias.values.ravel() == approx(built_in.bias.values.ravel()[::-1], 1e-6)
+
+    u = np.random.default_rng(0).random((40, 2))
+    keys = {"data": pd.DataFrame({"u": u[:, 0], "v": u[:, 1], "y": u.prod(axis=1)}), "target": "y"}
+    keys |= {"n": 10, "ridge": 1e-3, "seeds": 1, "pilot": 8, "bandwidth": 1}
+    first, second = sweep.run(**keys, features=["gaussian", RBF(1)]).test_error.values.ravel()
+    assert first == approx(second, 1e-9)
+
+
+def test_a_kernel_of_more_than_the_angle_is_sampled_on_the_sphere():
+    ds = run(features=laplacian_kernel, domain="sphere", dimension=3)
+    assert 1e-6 < ds.variance_error.item() / ds.variance.item() <= 0.01
+
+
+@pytest.mark.parametrize(
+    "noisy",
+    [
+        lambda x, z: np.exp(-euclidean_distances(x, z)),
+        lambda x, z: laplace(x, z).astype(np.float32),
+    ],
+)
+def test_a_kernel_with_fewer_digits_states_an_error_that_covers_them(noisy):
+    keys = {"domain": "sphere", "dimension": 3, "n": 20}
+    found = run(**keys, features=noisy)
+    assert found.variance_error > 1e-6 * found.variance
+    assert_within_errors(found, run(**keys))
+
+
+def test_without_balls_a_hard_cell_is_unresolved_and_only_that():
+    keys = {"domain": "interval", "n": 12, "ridge": [0, 1e-3]}
+    status = run(**keys, features=RBF(1)).variance_status.values.ravel()
+    assert status.tolist() == [sweep.Status.UNRESOLVED, sweep.Status.OK]
+    ds = run(**keys, features="gaussian", target=["linear", step]).sel(ridge=0).squeeze()
+    assert ds.variance.notnull() and ds.bias.notnull().values.tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"features": lambda x, z: laplace(x, z) * (2 + x[:, :1])}, "lambda: it is not symmetric"),
+        ({"features": lambda x, z: np.cos(9 * cdist(x, z))}, "not positive"),
+        ({"features": lambda x, z: laplace(z, x)}, r"shape \(96, 5\)"),
+        ({"features": lambda x, z: laplace(x, z) * np.nan}, "NaN"),
+        ({"features": lambda x, z: laplace(x / x.std(), z / x.std())}, "other rows"),
+        ({"features": lambda x: x}, "features: lambda: TypeError"),
+        ({"features": RBF}, "neither"),
+        ({"features": "ntk-0"}, "at least 1"),
+        ({"features": "ntk", "domain": "gaussian", "dimension": 3}, "ntk-1 takes any"),
+        ({"domain": lambda rng, n: rng.random((2, n))}, "domain: lambda: .* shape"),
+        ({"domain": lambda rng, n: np.random.default_rng().random(n)}, "only its rng"),
+        ({"domain": [lambda rng, n: rng.random(n), lambda rng, n: -rng.random(n)]}, "rename one"),
+        ({"test_domain": "interval"}, "test_domain: the interval has dimension 1, not 2"),
+        ({"target": lambda x: x}, "one value for each row"),
+        ({"target": lambda x: np.random.default_rng().random(len(x))}, "the key noise"),
+        ({"target": "degree-2", "domain": "interval"}, "a degree needs"),
+        ({"target": "degree-4", "domain": "hypercube", "dimension": 3}, "no degree above 3"),
+    ],
+)
+def test_a_faulty_function_gets_one_error_before_the_run(keys, message):
+    with pytest.raises(sweep.InputError, match=message):
+        load(None, SMALL | keys)
+
+
+def test_a_store_takes_a_new_target_and_refuses_changed_functions():
+    keys = QUIET | {"domain": "own.py:cloud", "target": "own.py:linear", "test_points": 64}
+    Path("own.py").write_text(OWN)
+    first = run(**keys)
+    grown = run(**keys | {"target": ["own.py:square", "own.py:linear", "kink"]})
+    assert grown.bias.notnull().all() and grown.bias.sel(target="linear") == first.bias.item()
+    with pytest.raises(sweep.InputError, match="target linear was your own"):
+        run(**keys | {"target": "linear"})
+    for before, after, message in [
+        ("1.0, 1.0", "2.0, 1.0", "SPREAD, which the domain cloud uses"),
+        ("1.0, 1.0", "1.0, 2.0", "SLOPE, which the target linear uses"),
+        ("** 2", "** 4", "the code of the target square"),
+    ]:
+        Path("own.py").write_text(OWN.replace(before, after))
+        with pytest.raises(sweep.InputError, match=message):
+            run(**keys | {"target": ["own.py:linear", "own.py:square"]})
+
+
+def test_problem_gives_the_points_of_a_users_domain_only_from_that_function():
+    def line(rng, n):
+        return 2 * rng.random(n)
+
+    def other(rng, n):
+        return rng.random(n)
+
+    cell = run(domain=other, ridge=0.5, ridge_scale=3, test_points=64)
+    found = sweep.problem(cell, domain=other)
+    assert found.points.shape == (8, 1) and found.ridge == approx(1.5, 1e-12)
+    for wrong, message in (None, "pass that function"), (line, "not the function"):
+        with pytest.raises(sweep.InputError, match=message):
+            sweep.problem(cell, domain=wrong)
+
+
+def test_an_old_store_made_without_test_points_opens_and_says_how_to_go_on():
+    with tarfile.open(REFERENCE / "format-1-models" / "kernel-default.tar.gz") as archive:
+        archive.extractall(filter="data")
+    old, keys = sweep.open("result"), QUIET | {"out": "result"}
+    assert "test_points" not in json.loads(old.attrs["workflow"])
+    with pytest.raises(sweep.InputError, match="to go on, set test_points = 2048"):
+        sweep.run("workflow.toml", **keys)
+    with pytest.raises(sweep.InputError, match="target step was built in"):
+        sweep.run("workflow.toml", test_points=2048, target=step, **keys)
+    with pytest.raises(sweep.InputError, match="test_domain was None"):
+        sweep.run("workflow.toml", test_points=2048, test_domain="ball", **keys)
+    fresh = sweep.run("workflow.toml", test_points=2048)
+    xr.testing.assert_allclose(fresh, old, rtol=1e-9, atol=0)
+
+
+def test_init_copies_the_file_of_functions_and_overwrites_neither():
+    Path("spiky-smooth.py").write_text("mine")
+    assert cli("init", "spiky-smooth").returncode != 0
+    assert [path.name for path in Path().iterdir()] == ["spiky-smooth.py"]
+    Path("spiky-smooth.py").unlink()
+    assert cli("init", "spiky-smooth").returncode == 0
+    assert "spiky_smooth" in load("spiky-smooth.toml", {}).experiment.model.features
