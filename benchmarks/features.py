@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 import sweep
 
 GRID = {"a": np.linspace(0.3, 1.7, 11), "b": [0.7, 1.3, 2.1, np.inf], "r": [0.4, 1.1, 2.3]}
+KERNEL = {"model": "kernel", "test_points": 2048}
 ONE = {"a": 1.3, "b": np.inf, "r": 1.1}
 RIDGES = np.geomspace(1e-7, 1e-1, 13)
 TABLE = pd.DataFrame(np.random.default_rng(0).standard_normal((8000, 41))).rename(columns={40: "y"})
@@ -51,14 +52,12 @@ WORK = {
     ),
     "one cell in balls": (lambda n: run(features="sine", decay="exponential", n=n, **ONE), 40, 120),
     "Laplace kernel, 13 ridges": (
-        lambda n: run(
-            model="kernel", features="laplace", domain="ball", dimension=5, n=n, ridge=RIDGES
-        ),
+        lambda n: run(**KERNEL, features="laplace", domain="ball", dimension=5, n=n, ridge=RIDGES),
         90,
         1500,
     ),
     "NTK on the disk in balls": (
-        lambda n: run(model="kernel", features="ntk", domain="disk", n=n, ridge=0),
+        lambda n: run(**KERNEL, features="ntk", domain="disk", n=n, ridge=0),
         40,
         160,
     ),

@@ -107,7 +107,9 @@ def coverage(seeds=200):
                 x = sweep.problem(cell.isel(target=0)).points
                 truth = dense_risk(KERNELS["laplace"](1), map(TARGETS.get, names), x, ridge, *rule)
                 found = np.append(cell.bias, cell.variance)
-                covered.append(abs(found - truth) <= np.append(cell.bias_error, cell.variance_error))
+                covered.append(
+                    abs(found - truth) <= np.append(cell.bias_error, cell.variance_error)
+                )
                 ok.append(np.isfinite(found))
             shares = (f"{share:.1%}" for share in (np.mean(ok), *np.mean(covered, axis=0)))
             row(domain, n, f"{ridge:g}", *shares)

@@ -22,10 +22,10 @@ class Status(IntEnum):
     PENDING
         Not computed yet.
     OK
-        Right to six digits.
+        Right to six digits; or, for a kernel's sampled integral, within its stated error.
     UNRESOLVED
-        Six digits would take more than `precision_budget`, or depend on how the features of a
-        user's function were rounded.
+        That would take more than `precision_budget`, or depends on how the values of a user's
+        function were rounded.
     OUT_OF_RANGE
         Too small or too large for float64.
     FAILED

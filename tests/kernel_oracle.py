@@ -1,4 +1,4 @@
-"""Kernels, targets and quadratures straight from their definitions. Shares no code with the package."""
+"""Kernels, targets and quadratures from their definitions. Shares no code with the package."""
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
@@ -55,7 +55,9 @@ def dense_risk(kernel, targets, x, ridge, nodes, weights):
     values, vectors = np.linalg.eigh(kernel(x, x))
     kept = values > 1e-13 * values[-1] * (ridge == 0) - (ridge > 0)
     hat = kernel(nodes, x) @ vectors[:, kept] / (values[kept] + len(x) * ridge) @ vectors[:, kept].T
-    return np.array([*((hat @ f(x) - f(nodes)) ** 2 for f in targets), (hat**2).sum(axis=1)]) @ weights
+    return (
+        np.array([*((hat @ f(x) - f(nodes)) ** 2 for f in targets), (hat**2).sum(axis=1)]) @ weights
+    )
 
 
 def _between(edges, order):
@@ -107,4 +109,6 @@ def rule_on_disk(order, d=2):
         inside = [(r * np.cos(phi)).ravel(), (r * np.sin(phi)).ravel()]
         w = np.repeat(w * r[:, 0], 2 * order) * 3 / (8 * order)
     nodes = np.broadcast_arrays(s[:, None], *(radius * part for part in inside))
-    return np.reshape(nodes, (d, -1)).T @ _frame(d), (across[:, None] * radius ** (d - 1) * w).ravel()
+    return np.reshape(nodes, (d, -1)).T @ _frame(d), (
+        across[:, None] * radius ** (d - 1) * w
+    ).ravel()

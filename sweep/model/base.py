@@ -83,7 +83,7 @@ class Model(BaseModel):
     precision_budget: Budget = Field(
         default=DEFAULT_BUDGET,
         exclude=True,
-        description="The most ball arithmetic to spend on a cell.",
+        description="The most ball arithmetic, or nodes of an integral, to spend on a cell.",
     )
 
     def sample_axes(self) -> Grid:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _FORMATS = ("png", "pdf", "svg")
 _REMEDIES = {
     "pending": "not computed yet; `sweep run` on a workflow that covers them does it",
-    "unresolved": "six digits need more precision; raise precision_budget and run again",
+    "unresolved": "more precision or more nodes are needed; raise precision_budget and run again",
     "out_of_range": "the value is beyond float64",
     "failed": "the next run tries them again",
 }

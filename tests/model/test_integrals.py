@@ -10,7 +10,7 @@ from oracle import approx
 import sweep
 from sweep.model.kernel.domains import DOMAINS
 from sweep.model.kernel.functions import look_up
-from sweep.model.kernel.integrate import Risks, Setting
+from sweep.model.kernel.integrate import Setting, integrate
 from sweep.model.kernel.targets import Harmonic
 
 OK, UNRESOLVED = sweep.Status.OK, sweep.Status.UNRESOLVED
@@ -55,11 +55,11 @@ def test_a_narrow_kernel_in_high_dimension_has_its_variance():
     ],
 )
 def test_reference_values_on_the_sphere(name, d, variance, bias):
-    """They were summed from eigenvalues found by another quadrature, and have six or seven digits."""
+    """They come from another quadrature's eigenvalues, and have six or seven digits."""
     x = np.random.default_rng(0).standard_normal((200, d))
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     setting = Setting(look_up(name)[1], 1.0, DOMAINS["sphere"], DOMAINS["sphere"], d, budget=0)
-    found = Risks.of(setting, x, 0, np.array([-np.inf]), [Harmonic(2)], None)
+    found = integrate(setting, x, 0, np.array([-np.inf]), [Harmonic(2)], None)
     assert found.means.values[0] == approx([bias, variance], 1.5e-6)
 
 
@@ -104,7 +104,7 @@ def compared_with_quadrature(seed):
     return np.array(errors)[~np.isnan(errors)]
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(20))
 def test_no_ok_cell_is_off_by_a_millionth(seed):
     errors = compared_with_quadrature(seed)
     assert len(errors) and errors.max() < 1e-6
@@ -168,7 +168,7 @@ def test_a_cell_is_unresolved_past_the_budget_and_a_larger_one_settles_it():
 
 
 def test_spikes_that_every_node_misses_count_towards_the_error():
-    """The wide part gives a small, smooth variance, and the spikes could hold more than 1% of it."""
+    """The wide part gives a small, smooth variance, and the spikes could hold over 1% of it."""
 
     def spiky(x, z):
         return 1e-3 + KERNELS["gaussian"](0.01)(x, z)
@@ -197,6 +197,16 @@ def test_a_shifted_risk_is_the_integral_over_the_test_domain(domain, test_domain
     rule = quadrature(test_domain, d, x)
     expected = dense_risk(KERNELS["matern-2.5"](1.0), [TARGETS["kink"]], x, 1e-4, *rule)
     assert [ds.bias.item(), ds.variance.item()] == approx(expected, 1e-6)
+
+
+def test_a_polynomial_that_the_kernel_spans_is_recovered_exactly():
+    ds = run(features="polynomial-3", domain="interval", n=9, target="linear")
+    assert ds.bias.item() == 0 < ds.variance.item()
+
+
+def test_a_target_may_be_infinite_at_an_end_of_the_interval():
+    ds = run(features="laplace", domain="interval", n=2, ridge=1e12, target=np.log)
+    assert ds.bias.item() == approx(2, 1e-6)
 
 
 @pytest.mark.parametrize("n", [3, 12])

@@ -19,7 +19,9 @@ def test_the_tail_of_a_spectrum_acts_as_a_ridge_in_predict():
 
     def variance(eigenvalues, **more):
         counts = found.multiplicities
-        return sweep.predict(eigenvalues, np.ones(4), 0, 210, multiplicities=counts, **more).variance
+        return sweep.predict(
+            eigenvalues, np.ones(4), 0, 210, multiplicities=counts, **more
+        ).variance
 
     assert variance(found.eigenvalues) == approx(0.53, 0.005)
     assert variance(pickle.loads(pickle.dumps(found)).eigenvalues) == variance(found.eigenvalues)

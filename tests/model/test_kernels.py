@@ -11,8 +11,9 @@ from sweep.model.kernel import functions as kernels
 from sweep.model.kernel.domains import DOMAINS
 from sweep.model.kernel.matrices import evaluate
 
-
-PEERS = {name: kernel(0.7) for name, kernel in KERNELS.items()} | {"matern-3.5": Matern(0.7, nu=3.5)}
+PEERS = {name: kernel(0.7) for name, kernel in KERNELS.items()} | {
+    "matern-3.5": Matern(0.7, nu=3.5)
+}
 
 
 @pytest.mark.parametrize("name", PEERS)

@@ -1,4 +1,4 @@
-"""A user's kernel, domain and target: their numbers, their faults, and what a store keeps of them."""
+"""A user's kernel, domain and target: their numbers, their faults, and their place in a store."""
 
 import json
 import tarfile
@@ -92,7 +92,10 @@ def test_functions_from_a_workflow_file_give_the_same_on_two_workers():
 def test_scikit_learn_kernels_work_as_they_are_on_a_domain_and_on_a_table():
     keys = {"domain": "sphere", "dimension": 3, "ridge": 1e-3}
     own = run(**keys, features=[Matern(0.5, nu=1.5), RBF(0.5)])
-    assert own.features.values.tolist() == ["Matern(length_scale=0.5, nu=1.5)", "RBF(length_scale=0.5)"]
+    assert own.features.values.tolist() == [
+        "Matern(length_scale=0.5, nu=1.5)",
+        "RBF(length_scale=0.5)",
+    ]
     built_in = run(**keys, features=["matern-1.5", "gaussian"], bandwidth=0.5)
     assert own.bias.values.ravel() == approx(built_in.bias.values.ravel()[::-1], 1e-6)
 

@@ -6,6 +6,7 @@ import numpy as np
 from flint import arb
 
 from sweep.cells import Array, log
+from sweep.model.kernel.targets import MAX_DEGREE
 from sweep.model.kernel.zonal import Zonal, ZonalTarget, target_series
 from sweep.solver import ball
 from sweep.solver.kernel.harmonics import Hypercube
@@ -54,11 +55,11 @@ def holds(zonal: Zonal, n: Array, log_variance: Array) -> Array:
 
 
 def _last_degree(zonal: Zonal, n: int) -> tuple[int, int]:
-    """The degree by which there are several modes for each point, and how many there are."""
+    """One that covers any target and has several modes for each point; and how many modes."""
     space, modes = zonal.space, 0
     for degree in range(space.last_degree(_MOST_DEGREES) + 1):
         modes += space.multiplicity(degree)
-        if degree >= 20 and modes >= _MODES_PER_POINT * n:  # 20 is the last degree of a target
+        if degree >= MAX_DEGREE and modes >= _MODES_PER_POINT * n:
             break
     return degree, modes
 

@@ -13,6 +13,7 @@ from sweep.cells import Array
 from sweep.errors import InputError
 from sweep.inputs import real_array
 from sweep.model.axes import choose, listed, scalar
+from sweep.model.catalogue import is_built_in
 from sweep.model.named import by_name
 from sweep.solver.ball import each, roots
 
@@ -98,7 +99,9 @@ class DeepTangent(Kernel):
             half = np.sin(x / 2)
             gap = half * half - (np.sin(x) - x * np.cos(x)) / (2 * pi)
             tangent = tangent * (pi - x) / pi + 1 - 2 * gap
-            x = 2 * (each(arb.asin, roots(gap)) if x.dtype == object else np.arcsin(abs(gap) ** 0.5))
+            x = 2 * (
+                each(arb.asin, roots(gap)) if x.dtype == object else np.arcsin(abs(gap) ** 0.5)
+            )
         return tangent
 
 
@@ -143,6 +146,16 @@ class Function(Kernel):
         return np.array(values, order="C")
 
 
+class Profile(Kernel):
+    """A user's subclass of `Kernel`. It is held afresh for each run, so no cache goes stale."""
+
+    def __init__(self, own: Kernel) -> None:
+        self.own, self.radial = own, own.radial
+
+    def __call__(self, x: Array) -> Array:
+        return self.own(x)
+
+
 KERNELS: dict[str, Kernel] = {
     "laplace": Laplace(),
     "gaussian": Gaussian(),
@@ -161,7 +174,7 @@ def look_up(word: Any) -> tuple[str, Kernel]:
     numbered = re.fullmatch(r"(mat[eé]rn|ntk|polynomial)[- _]?([\d.]+)", str(word).strip().lower())
     if not numbered:
         name = choose(word, [*KERNELS, "matern-1.5", "ntk-3", "polynomial-3"])
-        return name, KERNELS[name]
+        return name, _checked(KERNELS[name])
     family = numbered[1].replace("é", "e")
     try:
         if family == "matern":
@@ -177,7 +190,7 @@ def _checked(own: Any) -> Kernel:
     if isinstance(own, type) and issubclass(own, Kernel):
         own = own()
     if isinstance(own, Kernel):
-        return own
+        return own if is_built_in(type(own)) else Profile(own)
     if not callable(own) or isinstance(own, type):
         raise ValueError(f"{own!r} is neither a kernel's name, a function k(X, Y), nor a Kernel")
     return Function(own)

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 from flint import nmod_mat
 
-from sweep.cells import Array, Status
+from sweep.cells import EPS, Array, Status
 from sweep.model.base import stream
 from sweep.model.kernel import trials, zonal
 from sweep.model.kernel.domains import DOMAINS, Domain, Drawn
@@ -55,21 +55,33 @@ class Setting:
             return found if usable else None
         return found
 
-    def rule(self, users_targets: bool) -> str:
-        """The name of the method of `Risks` that integrates."""
-        space, d = self.test_domain.space, self.d
-        if self.rounding > trials.CLEAN:
-            return "by_sampling"
-        if (space is Hypercube and 2**d <= _MOST_CORNERS) or (space and d == 1):
-            return "over_corners"
-        if self.test_domain == DOMAINS["interval"] or (space is Sphere and d == 2):
-            return "on_panels"
-        return "by_series" if self.series and not users_targets else "by_sampling"
+
+def integrate(
+    setting: Setting,
+    train: Array,
+    seed: int,
+    log_shifts: Array,
+    targets: list[Target],
+    test_points: int | None,
+) -> Integrals:
+    """For each ridge, a column for each target's bias and one for the variance."""
+    result = Integrals.unknown(len(log_shifts), len(targets) + 1)
+    # A user's target has neither balls nor a series, and must not take them from the other columns.
+    has_either = setting.domain.space or not isinstance(setting.kernel, Function)
+    apart = np.array([bool(has_either) and isinstance(f, Labelling) for f in targets] + [False])
+    for columns in filter(len, (np.flatnonzero(~apart), np.flatnonzero(apart))):
+        chosen = [targets[column] for column in columns if column < len(targets)]
+        risks = _Risks(setting, train, seed, log_shifts, chosen, len(columns) > len(chosen))
+        found = risks.on_fixed_nodes(test_points) if test_points else risks.by_best_rule()
+        result.means.values[:, columns] = found.means.values
+        result.means.status[:, columns] = found.means.status
+        result.errors[:, columns] = found.errors
+    return result
 
 
 @dataclass(frozen=True)
-class Risks:
-    """The bias of each target and, if asked, the variance. They are all the user's, or none is."""
+class _Risks:
+    """The bias of each target and, if asked, the variance, all by one rule."""
 
     setting: Setting
     train: Array
@@ -78,35 +90,18 @@ class Risks:
     targets: list[Target]
     variance: bool
 
-    @classmethod
-    def of(
-        cls,
-        setting: Setting,
-        train: Array,
-        seed: int,
-        log_shifts: Array,
-        targets: list[Target],
-        test_points: int | None,
-    ) -> Integrals:
-        """A column for each target, and one for the variance."""
-        result = Integrals.unknown(len(log_shifts), len(targets) + 1)
-        users = np.array([isinstance(target, Labelling) for target in targets])
-        apart = setting.rule(True) != setting.rule(False) or not isinstance(setting.kernel, Function)
-        # The variance must not lose its rule, or its ball arithmetic, to a target that has none.
-        later = np.append(users & apart, False)
-        for columns in filter(len, (np.flatnonzero(~later), np.flatnonzero(later))):
-            chosen = [targets[column] for column in columns if column < len(targets)]
-            risks = cls(setting, train, seed, log_shifts, chosen, columns[-1] == len(targets))
-            found = risks.integrals(test_points)
-            result.means.values[:, columns] = found.means.values
-            result.means.status[:, columns] = found.means.status
-            result.errors[:, columns] = found.errors
-        return result
-
-    def integrals(self, test_points: int | None) -> Integrals:
-        if test_points:
-            return self.on_fixed_nodes(test_points)
-        return getattr(self, self.setting.rule(self._has_users_targets))()
+    def by_best_rule(self) -> Integrals:
+        setting = self.setting
+        space, d = setting.test_domain.space, setting.d
+        if setting.rounding > trials.CLEAN:
+            return self.by_sampling()
+        if (space is Hypercube and 2**d <= _MOST_CORNERS) or (space is Sphere and d == 1):
+            return self.over_corners()
+        if setting.test_domain == DOMAINS["interval"] or (space is Sphere and d == 2):
+            return self.on_panels()
+        if not self._has_users_targets and setting.series:
+            return self.by_series(setting.series)
+        return self.by_sampling()
 
     def on_fixed_nodes(self, count: int) -> Integrals:
         found = self._solve(next(self._nodes(_FIXED_SETS, count)), None, _FIXED_SETS)
@@ -134,8 +129,12 @@ class Risks:
         train, on_circle = self.train, self.setting.d == 2
 
         def place(u: Array) -> Array:
-            turned = np.column_stack([np.cos(2 * np.pi * u), np.sin(2 * np.pi * u)])
-            return turned if on_circle else u[:, None]
+            if on_circle:
+                return np.column_stack([np.cos(2 * np.pi * u), np.sin(2 * np.pi * u)])
+            return np.clip(u, EPS**2, 1 - EPS)[:, None]  # a target such as log x has no ends
+
+        def along(target: Target, u: Array) -> Array:
+            return target(place(u), self.setting.domain)
 
         def solve(u: Array, weights: Array, batches: Array, ridges: Array) -> MeanSquares:
             return self._solve(place(u), weights, batches, ridges)
@@ -145,17 +144,13 @@ class Risks:
             rough = np.arctan2(train[:, 1], train[:, 0]) / (2 * np.pi) % 1
             if not self.setting.kernel.radial:  # NTKs have a kink at the opposite point too
                 rough = np.append(rough, (rough + 0.5) % 1)
-        edges = [
-            panels.resolving(lambda u, f=target: f(place(u), self.setting.domain))  # type: ignore[misc]
-            for target in self.targets
-        ]
+        edges = [panels.resolving(partial(along, target)) for target in self.targets]
         edges.append(np.linspace(0, 1, 9))
         return panels.on_panels(solve, rough, np.concatenate(edges), self._shape, self._most_nodes)
 
-    def by_series(self) -> Integrals:
+    def by_series(self, series: zonal.Zonal) -> Integrals:
         """With a short head, which is cheap; then with a long one, and more terms or balls."""
-        series, n, result = self.setting.series, len(self.train), Integrals.unknown(*self._shape)
-        assert series
+        n, result = len(self.train), Integrals.unknown(*self._shape)
         smooth = series.gains_from_balls()
         attempts = [
             (series, max(64, n // 8), 0.0),
@@ -219,17 +214,16 @@ class Risks:
         setting, distinct = self.setting, len(matrices.gram)
         on_cube = setting.domain.space is setting.test_domain.space is Hypercube
         recovered = np.full(len(self.targets), on_cube and distinct == 2**setting.d)
-        if self._ranks:
-            rank, full = self._ranks
-            degrees = setting.kernel.degrees if rank == full else ()  # type: ignore[attr-defined]
+        if self._span:
+            rank, degrees = self._span
             spanned = [getattr(target, "degree", None) in degrees for target in self.targets]
             recovered = np.array(spanned, dtype=bool) | (recovered & (rank == distinct))
             matrices = replace(matrices, gram=without_null_space(matrices.gram, rank))
         return replace(matrices, recovered=recovered, rounding=setting.rounding)
 
     @cached_property
-    def _ranks(self) -> tuple[int, int] | None:
-        """Of a polynomial kernel: on the sample, and on the whole domain.
+    def _span(self) -> tuple[int, range] | None:
+        """Of a polynomial kernel: its rank on the sample, and the degrees that this determines.
 
         None also if every ridge is so large that the null space does no harm.
         """
@@ -240,14 +234,15 @@ class Risks:
             return None
         space = setting.domain.space
         if space:
-            full = sum(space(d).multiplicity(degree) for degree in kernel.degrees) if d > 1 else 2
+            full = sum(space(d).multiplicity(degree) for degree in kernel.degrees)
         else:
             full = sum(math.comb(d + degree - 1, degree) for degree in kernel.degrees)
         rank = min(len(Distinct(self.train).points), full)
         if space is Hypercube or (space and d == 1):
             rank = _rank_on_corners(kernel, Distinct(self.train).points)
         # Polynomials that agree on the sphere or the hypercube differ off it.
-        return rank, full if not space or setting.test_domain == setting.domain else -1
+        determined = rank == full and (not space or setting.test_domain == setting.domain)
+        return rank, kernel.degrees if determined else range(0)
 
     @property
     def _has_users_targets(self) -> bool:

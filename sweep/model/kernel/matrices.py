@@ -61,7 +61,9 @@ def evaluate(kernel: Kernel, x: Array, z: Array, bandwidth: float, exact: bool) 
     if isinstance(kernel, Polynomial):
         return kernel.of_products(_products(lift(x, exact), lift(z, exact)))
     if kernel.radial:
-        distances = _ball_distances(x, z, lift(x, True), lift(z, True)) if exact else _distances(x, z)
+        distances = (
+            _ball_distances(x, z, lift(x, True), lift(z, True)) if exact else _distances(x, z)
+        )
         return kernel(distances / bandwidth)
     if _are_unit(x) and _are_unit(z):
         return kernel(angles(x, z, exact))

@@ -14,7 +14,7 @@ from sweep.model.kernel import equivalent, functions, targets, trials
 from sweep.model.kernel.base import KernelModel
 from sweep.model.kernel.domains import DOMAINS, Domain, Drawn, domain_name
 from sweep.model.kernel.functions import Function
-from sweep.model.kernel.integrate import Risks, Setting
+from sweep.model.kernel.integrate import Setting, integrate
 from sweep.model.kernel.matrices import evaluate
 from sweep.model.kernel.targets import TARGETS, Harmonic, Labelling, Target
 from sweep.model.kernel.zonal import Zonal
@@ -48,7 +48,8 @@ class KernelOnDomain(RidgeKeys, KernelModel):
     )
     target: Annotated[dict[str, Target], BeforeValidator(targets.targets)] = Field(
         default={"cosine": TARGETS["cosine"]},
-        description="An axis: `linear`, `cosine`, `kink`, `step`, `degree-2`, or a function `f(X)`.",
+        description="An axis: `linear`, `cosine`, `kink`, `step`, `degree-2`, or a function "
+        "`f(X)`.",
     )
     test_points: Annotated[int, count(64, 2**20)] | None = Field(
         default=None, description="A power of two: so many nodes, whatever their error."
@@ -116,6 +117,10 @@ class KernelOnDomain(RidgeKeys, KernelModel):
     def _inputs(self) -> Domain | Drawn:
         return self._domains()["domain"].domain
 
+    @property
+    def _test_inputs(self) -> Domain | Drawn:
+        return self._domains()["test_domain"].domain if self.test_domain else self._inputs
+
     def own_axes(self) -> Grid:
         return self.ridge_grid() | {"target": np.array(list(self.target))}
 
@@ -150,7 +155,7 @@ class KernelOnDomain(RidgeKeys, KernelModel):
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
         """Of the first round. Rules that must grow take a few times that."""
-        test = self._domains().get("test_domain", self.domain).domain
+        test = self._test_inputs
         if self.test_points:
             m = self.test_points
         elif test == DOMAINS["interval"] or (test.space and self._d == 2):
@@ -168,12 +173,11 @@ class KernelOnDomain(RidgeKeys, KernelModel):
 
     def _setting(self, features: str) -> Setting:
         if features not in self._settings:
-            test = self._domains().get("test_domain", self.domain).domain
             self._settings[features] = Setting(
                 self.features[features],
                 self.bandwidth,
                 self._inputs,
-                test,
+                self._test_inputs,
                 self._d,
                 self.precision_budget,
                 self._rounding.get(features, 0.0),
@@ -183,8 +187,13 @@ class KernelOnDomain(RidgeKeys, KernelModel):
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
         log_shifts = np.log(n) + self.log_ridges(n, grid)
         chosen = [self.target[name] for name in grid["target"]]
-        found = Risks.of(
-            self._setting(features), self.points(n, seed), seed, log_shifts, chosen, self.test_points
+        found = integrate(
+            self._setting(features),
+            self.points(n, seed),
+            seed,
+            log_shifts,
+            chosen,
+            self.test_points,
         )
         errors = found.error_cells()
         return {
@@ -198,10 +207,10 @@ class KernelOnDomain(RidgeKeys, KernelModel):
     def restore(cls, features: str, settings: Mapping[str, Any]) -> Self:
         """With the built-in kernel, domain and targets that its theory can speak of, if any."""
         users, domain = settings["users_own"], settings["domain"]
-        shifted = settings.get("test_domain") not in (None, domain) or any(
+        unknown = settings.get("test_domain") not in (None, domain) or any(
             f"{key} {domain}" in users for key in ("domain", "test_domain")
         )
-        known = features not in users and not shifted and DOMAINS[domain].space
+        known = features not in users and not unknown
         built_in = [name for name in settings["target"] if f"target {name}" not in users]
         held = {
             "features": dict([functions.look_up(features)] if known else []),
@@ -215,10 +224,10 @@ class KernelOnDomain(RidgeKeys, KernelModel):
 
         from sweep.model.claims import Theory
 
-        if not self.features or self.dimension in (None, 1):
+        space, d = DOMAINS[self.domain].space if self.features else None, self.dimension or 1
+        if not space or d == 1:
             return {}
-        (kernel,), space = self.features.values(), DOMAINS[self.domain].space
-        zonal = Zonal(kernel, self.bandwidth, space(self.dimension))  # type: ignore[misc, arg-type]
+        zonal = Zonal(next(iter(self.features.values())), self.bandwidth, space(d))
         grid = values_of(ds, "n", self.ridge_axis, "target")
         n, known = grid["n"], np.isin(grid["target"], list(self.target))
         chosen: list[Any] = [self.target[name] for name in grid["target"][known]]

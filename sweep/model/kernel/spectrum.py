@@ -174,12 +174,13 @@ def _logs_in_balls(zonal: Zonal, top: int) -> tuple[float, ...]:
 def _settled(sums: list[arb], previous: list[arb], radial: bool) -> tuple[float, ...] | None:
     """The logarithms, if each sum has kept its digits or stayed below float64.
 
-    One eigenvalue at least must have digits, for two rules can both miss a narrow kernel. A radial kernel is
-    strictly positive definite, so its eigenvalues are never zero, however small.
+    Two rules can both miss a narrow kernel, so one of its eigenvalues must have digits. A radial
+    kernel is strictly positive definite, so its eigenvalues are never zero, however small.
     """
     has_digits = [abs(new - old) < 1e-13 * new for new, old in zip(sums, previous)]
     is_tiny = [abs(new) + abs(old) < 1e-310 for new, old in zip(sums, previous)]
-    if (radial and not any(has_digits[:-1])) or not np.logical_or(has_digits, is_tiny).all():
+    missed = radial and not any(has_digits[:-1])
+    if missed or not np.logical_or(has_digits, is_tiny).all():
         return None
     tiny = BELOW_FLOAT64 if radial else -np.inf
     return tuple(float(x.log()) if known else tiny for x, known in zip(sums, has_digits))

@@ -1,4 +1,4 @@
-"""Trials of a user's kernel, domain or target. They show a faulty or a changed one before the run."""
+"""Trials of a user's kernel, domain or target. They show a faulty one before the run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,7 +39,8 @@ def trial_points(domain: Domain | Drawn, d: int) -> Array:
 def checked_rounding(kernel: Function, points: Array) -> float:
     """Require a kernel to be symmetric and positive on the points, and measure its rounding.
 
-    That is relative to its largest value. It is far above ε if it works in float32, or takes roots of distances that have cancelled.
+    That is relative to its largest value. It is far above ε if the kernel works in float32, or
+    takes roots of distances that have cancelled.
     """
     part, gram = kernel.between(points[:5], points), kernel.between(points, points)
     size = np.abs(gram).max()
@@ -50,7 +51,9 @@ def checked_rounding(kernel: Function, points: Array) -> float:
         rounding = max(rounding, float(np.finfo(np.float32).eps) * size)
     slack = max(1e-7 * size, 8 * rounding)
     if np.abs(part - gram[:5]).max() > slack:
-        raise InputError("k(x, z) depends on the other rows of X, or on chance; fix its scale first")
+        raise InputError(
+            "k(x, z) depends on the other rows of X, or on chance; fix its scale first"
+        )
     if (gap := np.abs(gram - gram.T).max()) > slack:
         raise InputError(f"it is not symmetric: k(x, z) and k(z, x) differ by up to {gap:.3g}")
     lowest = np.linalg.eigvalsh(gram)[0]

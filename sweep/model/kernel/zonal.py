@@ -182,8 +182,9 @@ def target_series(space: Space, target: ZonalTarget, top: int, exact: bool) -> E
 def _tail(zonal: Zonal, target: OfSum | None, head: int, bits: int) -> OfAngle:
     """Σ a_k c_k Q_k beyond the head; with no target, Σ a_k² Q_k."""
     series = zonal.expansion(bits > 0)
-    weights = series.coefficients * (
-        _target_expansion(zonal, target, bits) if target else series
-    ).coefficients
+    weights = (
+        series.coefficients
+        * (_target_expansion(zonal, target, bits) if target else series).coefficients
+    )
     weights[:head] = 0
     return zonal.space.series(weights)

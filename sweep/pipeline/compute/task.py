@@ -23,7 +23,9 @@ _MOST_SECONDS = 2.0  # that finished cells wait for the rest of their batch
 @cache
 def build() -> str:
     """The version, and a hash of the package's code."""
-    files = sorted(Path(__file__).parents[2].rglob("*.py"))
+    package = Path(__file__).parents[2]
+    # A wheel holds the bundled workflows' functions too, and a checkout does not.
+    files = sorted(set(package.rglob("*.py")) - set(package.glob("workflows/*.py")))
     code = "".join(path.read_text(encoding="utf-8") for path in files)
     return f"{__version__} (build {hashlib.sha256(code.encode()).hexdigest()[:8]})"
 

@@ -38,10 +38,14 @@ class Loader:
 
     def _module(self, path: Path) -> ModuleType:
         """As for a script, the file may import those beside it."""
+        import cloudpickle
+
         if path not in self._modules:
             module = self._modules[path] = ModuleType("workflow_" + re.sub(r"\W", "_", path.stem))
             module.__file__ = str(path)
             sys.modules[module.__name__] = module
+            # No worker could import it, even if it lies among the installed packages.
+            cloudpickle.register_pickle_by_value(module)
             if str(path.parent) not in sys.path:
                 sys.path.append(str(path.parent))
             try:

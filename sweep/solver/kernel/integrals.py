@@ -23,9 +23,7 @@ class Integrals:
 
     @classmethod
     def unknown(cls, ridges: int, columns: int) -> Self:
-        return cls(
-            Cells.of(np.full((ridges, columns), np.nan)), np.full((ridges, columns), np.nan)
-        )
+        return cls(Cells.of(np.full((ridges, columns), np.nan)), np.full((ridges, columns), np.nan))
 
     @classmethod
     def exact(cls, means: Cells) -> Self:

@@ -87,7 +87,7 @@ def on_panels(
         gaps = np.abs(gauss - lobatto)
         # A node's place is itself rounded, which no splitting cures.
         floor = (gauss * EPS / np.maximum(np.diff(edges), EPS)).sum(axis=-1)
-        good = gaps.sum(axis=-1) + floor <= TOLERANCE
+        good = (gaps.sum(axis=-1) + floor <= TOLERANCE) | (found.means.values == 0)
         lost = found.means.status != Status.OK
         cells = Cells(found.means.values * gauss.sum(axis=-1), found.means.status)
         result.take(ridges, Integrals.exact(cells), pending[ridges] & (good | lost))

@@ -9,13 +9,12 @@ from sweep.solver.kernel.integrals import Integrals, Solve
 from sweep.solver.kernel.mean_squares import MeanSquares
 
 SETS = 16
-# Rounding is believed up to this, a tenth of the goal. Its estimate is itself well on the safe side.
+# Rounding is believed up to this, a tenth of the goal. Its estimate is itself on the safe side.
 ROUNDING = 1e-3
 _GOAL = 0.01
 # Student's 95% interval has 2.13. Stopping at the first small spread favours spreads that are too
 # small, so the stated error is wider.
 _STANDARD_ERRORS = 2.5
-
 
 
 def first_count(n: int) -> int:
@@ -52,7 +51,9 @@ def sampled(
         usable = Cells.of(values, standard_error <= _GOAL * values)
         cells = Cells(usable.values, np.where(status == Status.OK, usable.status, status))
         # A round that the arithmetic cannot settle leaves the one before it standing.
-        result.take(ridges, Integrals(cells, errors), pending[ridges] & (status != Status.UNRESOLVED))
+        result.take(
+            ridges, Integrals(cells, errors), pending[ridges] & (status != Status.UNRESOLVED)
+        )
         pending[ridges] &= (errors > _GOAL * values) & (2 * count <= most)
     return result
 
