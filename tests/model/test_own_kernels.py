@@ -107,7 +107,7 @@ def test_scikit_learn_kernels_work_as_they_are_on_a_domain_and_on_a_table():
 
 
 def test_a_kernel_of_more_than_the_angle_is_sampled_on_the_sphere():
-    ds = run(features=laplacian_kernel, domain="sphere", dimension=3)
+    ds = run(features=laplacian_kernel, domain="sphere", dimension=3, n=4)
     assert 1e-6 < ds.variance_error.item() / ds.variance.item() <= 0.01
 
 

@@ -25,7 +25,7 @@ ZonalTarget = OfSum | Harmonic | FirstCoordinate
 MOST_BITS = 2048  # in balls a series has up to a degree for every four bits, and its cost is cubic
 _SHORTEST = 32
 # Each further length is tried if the series before it leaves this part of the squared norm.
-_LENGTHS = {128: 1e-24, 512: 1e-24, 4096: 1e-24, 16384: 1e-13}
+_LENGTHS: dict[int, float | arb] = {128: 1e-24, 512: 1e-24, 4096: 1e-24, 16384: 1e-13}
 _MOST_CORNER_TERMS = 2e6  # the hypercube's series are always found in balls
 
 

@@ -105,7 +105,8 @@ class Space(ABC):
 
         What is left is measured itself. Parseval's identity would give it only to ε of the whole.
         """
-        left, lower, current, link = values * roots, 0 * roots, roots, 0
+        left, lower, current = values * roots, 0 * roots, roots
+        link: arb | float = 0.0
         coefficients = []
         for k in range(top + 1):
             # Projecting what is left is the more accurate in floats, but it widens balls.
