@@ -28,7 +28,9 @@ _MOST_SECONDS = 2.0  # that finished cells wait for the rest of their batch
 @cache
 def build() -> str:
     """What must be the same on a worker: the package's code, and for pickles the Python."""
-    files = sorted(Path(__file__).parents[2].rglob("*.py"))
+    package = Path(__file__).parents[2]
+    # A wheel holds the bundled workflows' functions too, and a checkout does not.
+    files = sorted(set(package.rglob("*.py")) - set(package.glob("workflows/*.py")))
     code = "".join(path.read_text(encoding="utf-8") for path in files)
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     return f"sweep {__version__} (build {short_hash(code)[:8]}) on Python {python}"
