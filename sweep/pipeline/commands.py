@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 _FORMATS = ("png", "pdf", "svg")
 _REMEDIES = {
     "pending": "not computed yet; `sweep run` on a workflow that covers them does it",
-    "unresolved": "more precision or more nodes are needed; raise precision_budget and run again",
+    "unresolved": "more precision or more nodes are needed; raise precision_budget and run again, "
+    "or add a ridge if a function of yours limits the digits",
     "out_of_range": "the value is beyond float64",
     "failed": "the next run tries them again",
 }

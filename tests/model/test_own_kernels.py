@@ -1,6 +1,7 @@
 """A user's kernel, domain and target: their numbers, their faults, and their place in a store."""
 
 import json
+import math
 import tarfile
 from pathlib import Path
 
@@ -10,16 +11,19 @@ import pytest
 import xarray as xr
 from helpers import QUIET, REFERENCE, cli
 from oracle import approx
+from scipy import special
 from scipy.spatial.distance import cdist
 from sklearn.gaussian_process.kernels import RBF, Matern
 from sklearn.metrics.pairwise import euclidean_distances, laplacian_kernel
 
 import sweep
+from sweep.model.kernel.functions import Kernel
 from sweep.pipeline.workflow.schema import load
 
 SMALL = {"model": "kernel", "features": "laplace", "domain": "disk", "n": 8, "ridge": 0, "seeds": 1}
 OWN = """
 import numpy as np
+from scipy import special
 from scipy.spatial.distance import cdist
 
 SPREAD, SLOPE = 1.0, 1.0
@@ -215,3 +219,17 @@ def test_init_copies_the_file_of_functions_and_overwrites_neither():
     Path("spiky-smooth.py").unlink()
     assert cli("init", "spiky-smooth").returncode == 0
     assert "spiky_smooth" in load("spiky-smooth.toml", {}).experiment.model.features
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        lambda x: np.exp(-(np.asarray(x, float) ** 2)),
+        lambda x: (1 + x) * np.vectorize(math.exp)(-x),
+        special.erfc,
+    ],
+)
+def test_a_kernel_class_that_rounds_balls_to_floats_is_refused(profile):
+    rounding = type("Rounding", (Kernel,), {"__call__": staticmethod(profile)})
+    with pytest.raises(sweep.InputError, match="Rounding must work on balls"):
+        sweep.run(model="kernel", features=rounding, domain="interval", n=12, ridge=0, seeds=1)

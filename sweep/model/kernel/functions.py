@@ -15,7 +15,7 @@ from sweep.inputs import real_array
 from sweep.model.axes import choose, listed, scalar
 from sweep.model.catalogue import is_built_in
 from sweep.model.named import by_name
-from sweep.solver.ball import each, roots
+from sweep.solver.ball import balls, each, precision, roots
 
 
 def pi_like(x: Array) -> Any:
@@ -150,10 +150,29 @@ class Profile(Kernel):
     """A user's subclass of `Kernel`. It is held afresh for each run, so no cache goes stale."""
 
     def __init__(self, own: Kernel) -> None:
+        if not _keeps_digits(own):
+            raise ValueError(
+                f"{type(own).__name__} must work on balls without rounding them to floats; use "
+                "only arithmetic and NumPy's functions, or give a function k(X, Y)"
+            )
         self.own, self.radial = own, own.radial
 
     def __call__(self, x: Array) -> Array:
         return self.own(x)
+
+
+def _keeps_digits(kernel: Kernel) -> bool:
+    """Whether its slope over a step that floats cannot see is that over one that they can."""
+    with precision(256):
+        x = balls(np.geomspace(0.003, 3, 16))
+        try:
+            coarse, fine = (
+                np.array(kernel(x + step) - kernel(x), dtype=float) / step
+                for step in (2.0**-30, 2.0**-100)
+            )
+        except (TypeError, AttributeError):
+            return False
+    return bool(np.abs(coarse - fine).max() <= 1e-4 * np.abs(coarse).max())
 
 
 KERNELS: dict[str, Kernel] = {
