@@ -1,9 +1,11 @@
 """Joining stores that were computed apart."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from sweep.errors import InputError, RunError
@@ -28,6 +30,8 @@ from sweep.pipeline.workflow.schema import Report
 if TYPE_CHECKING:
     import xarray as xr
 
+log = logging.getLogger(__name__)
+
 
 def merge(
     out: str | os.PathLike[str],
@@ -37,7 +41,7 @@ def merge(
     """Join the cells of stores with the same settings, then fit and draw.
 
     Their axes may differ. Order and repeats do not matter, and the parts are only read. Two `ok`
-    values that disagree stop it, with nothing changed.
+    values that disagree stop it, with no cell changed.
 
     Parameters
     ----------
@@ -74,7 +78,7 @@ def merged(folder: Folder, parts: Sequence[Folder], *, plots: bool) -> Iterator[
     if not parts:
         raise InputError("merge: name at least one result folder to read")
     folder.require_ours()
-    distinct = {part.store.resolve(): part for part in parts}
+    distinct = {part.store.resolve(): part for part in parts if not _never_began(part)}
     others = [_whole(part) for path, part in distinct.items() if path != folder.store.resolve()]
     others.sort(key=lambda store: (store.metadata.name, store.record.attrs["workflow"]))
     if not folder.current():
@@ -83,6 +87,7 @@ def merged(folder: Folder, parts: Sequence[Folder], *, plots: bool) -> Iterator[
         with folder.claimed():
             old = _whole(folder) if folder.current() else None
             union = _union(old, others)
+            log.info(f"Fits and figures follow the workflow of {(old or others[-1]).path}")
             stored = sum(store.stored_bytes() for store in [*others, *filter(None, [old])])
             machine.require_disk(stored, folder.store)
             if old:
@@ -93,6 +98,15 @@ def merged(folder: Folder, parts: Sequence[Folder], *, plots: bool) -> Iterator[
             yield result
     except OSError as error:
         raise RunError(f"{error}. Nothing is lost; the same command starts again") from error
+
+
+def _never_began(part: Folder) -> bool:
+    """Whether it is the folder of a run that was stopped before it had a store."""
+    if not part.path.is_dir() or part.current():
+        return False
+    part.require_ours()
+    log.warning(f"{part.path} is left out, since it has no cells yet")
+    return True
 
 
 def _whole(folder: Folder) -> Store:
@@ -111,14 +125,11 @@ def _union(old: Store | None, others: list[Store]) -> Union:
     last, variables = stores[-1], stores[0].declared()
 
     def joined(metadata: Metadata, store: Store) -> Metadata:
-        changes = [*compare.setting_changes(metadata, store.metadata)]
-        changes += variable_changes(variables, store.declared())
-        for messages in compare.code_changes(metadata, store.metadata).values():
-            changes += messages
+        changes = [*_changes(metadata, store), *variable_changes(variables, store.declared())]
         if changes:
+            other = next((each for each in stores if _changes(each.metadata, store)), stores[0])
             raise InputError(
-                f"{store.path} holds other numbers than the stores before it: "
-                f"{'; '.join(changes[:3])}"
+                f"{store.path} holds other numbers than {other.path}: {'; '.join(changes[:3])}"
             )
         return compare.merged(metadata, store.metadata)
 
@@ -127,6 +138,11 @@ def _union(old: Store | None, others: list[Store]) -> Union:
     if old:
         require_room_for_users_arrays(old, metadata)
     return Union(metadata, variables, _coordinates(metadata, last), old, others)
+
+
+def _changes(metadata: Metadata, store: Store) -> list[str]:
+    in_code = compare.code_changes(metadata, store.metadata).values()
+    return [*compare.setting_changes(metadata, store.metadata), *chain.from_iterable(in_code)]
 
 
 def _coordinates(metadata: Metadata, store: Store) -> dict[str, Coordinate]:

@@ -107,9 +107,18 @@ def test_cells_that_disagree_stop_it_with_nothing_changed(monkeypatch):
 def test_other_settings_are_refused_before_anything_is_made(keys, message):
     run("x")
     run("y", **keys)
-    with pytest.raises(sweep.InputError, match=message):
+    with pytest.raises(sweep.InputError, match=message) as refusal:
         merge("whole", "x", "y")
+    assert "x/risk.zarr" in str(refusal.value) and "y/risk.zarr" in str(refusal.value)
     assert not Path("whole").exists()
+
+
+def test_a_part_that_was_killed_before_it_had_a_store_is_left_out():
+    ds = run("x")
+    Path("y").mkdir()
+    Path("y/.lock").touch()
+    with pytest.warns(RuntimeWarning, match="y is left out"):
+        xr.testing.assert_equal(merge("whole", "x", "y"), ds)
 
 
 def test_a_damaged_or_missing_part_is_named():

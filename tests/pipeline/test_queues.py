@@ -136,6 +136,16 @@ def test_a_closed_terminal_cancels_the_waiting_jobs():
         assert run.wait(60) == 130
 
 
+def test_ctrl_c_during_a_slow_submission_cancels_the_job_and_is_no_success():
+    Path("bin/sbatch").write_text(SBATCH.replace("| tee -a jobs", ">> jobs; sleep 2; echo $!"))
+    Path("job-1").write_text("sleep 100")
+    command = [*SWEEP, "run", write_workflow(), "--set", TABLE]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run:
+        wait_until(lambda: numbers("jobs"))
+        os.killpg(run.pid, signal.SIGINT)
+        assert b"Interrupted" in run.communicate(timeout=60)[1] and run.returncode == 130
+
+
 @pytest.mark.parametrize(("kind", "directive"), [("pbs", "#PBS"), ("sge", "#$"), ("lsf", "#BSUB")])
 def test_other_queues_get_their_job_scripts(kind, directive):
     table = {"kind": kind, "cores": 4, "memory": "8GB", "queue": "short"}

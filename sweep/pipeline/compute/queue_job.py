@@ -7,6 +7,7 @@ import subprocess
 import time
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,12 @@ _START_SECONDS = 600.0  # from the start of its script to its first worker, at t
 _ASK_EVERY, _COMMAND_SECONDS = 30.0, 60.0
 _ASK = {"slurm": "squeue -h -j", "pbs": "qstat", "sge": "qstat -j", "lsf": "bjobs"}
 _UNKNOWN_JOB = re.compile(r"invalid job id|unknown job|has finished|not exist|not found", re.I)
+
+
+def _sheltered(job_class: Any) -> Any:
+    """Its commands outlive Ctrl-C. A submission that was cut short would leave an unknown job."""
+    call = staticmethod(partial(job_class._call, start_new_session=True))
+    return type(job_class.__name__, (job_class,), {"_call": call})
 
 
 class QueueJob:
@@ -27,7 +34,7 @@ class QueueJob:
         notes = [f"trap {shlex.quote(on_exit)} EXIT", f": > {shlex.quote(str(self._started))}"]
         options = dict(cluster.new_spec["options"])
         options["job_script_prologue"] = [*notes, *options["job_script_prologue"]]
-        self._job = cluster.job_cls(cluster.scheduler_address, name=name, **options)
+        self._job = _sheltered(cluster.job_cls)(cluster.scheduler_address, name=name, **options)
         self._loop = cluster.loop.asyncio_loop
         self._submitted = self._soon(asyncio.wait_for(self._job.start(), _COMMAND_SECONDS))
         self._asked = self._last_seen = time.monotonic()

@@ -1,6 +1,7 @@
 """The `[cluster]` table. What it leaves out comes from the site's `jobqueue.yaml`."""
 
 import inspect
+import signal
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -103,10 +104,13 @@ class Queue(BaseModel):
 
 def _takers(kind: str) -> list[Any]:
     """The classes of dask-jobqueue that take keys, with the kind's cluster last."""
+    on_interrupt = signal.getsignal(signal.SIGINT)
     try:
         import dask_jobqueue
     except ImportError:
         raise InputError("cluster: needs dask-jobqueue; run `pip install dask-jobqueue`") from None
+    if signal.getsignal(signal.SIGINT) is not on_interrupt:  # the import makes Ctrl-C exit with 0
+        signal.signal(signal.SIGINT, on_interrupt)
     cluster = getattr(dask_jobqueue, f"{kind.upper()}Cluster")
     return [dask_jobqueue.core.Job, cluster.job_cls, cluster]
 
