@@ -34,6 +34,20 @@ def same_modes(**arrays: Array) -> None:
         raise InputError(f"the last axes must all have length p, but the shapes are: {shapes}")
 
 
+def shifted_spectrum(values: ArrayLike | None, eigenvalues: Array, projected: bool) -> Array | None:
+    """The test eigenvalues, if there are any, checked against the eigenvalues (..., p)."""
+    if values is None:
+        return None
+    tested = real_array("test_eigenvalues", values, ndim=1, signed=False)
+    same_modes(eigenvalues=eigenvalues, test_eigenvalues=tested)
+    if projected and ((eigenvalues == 0) & (tested > 0)).any():
+        raise InputError(
+            "test_eigenvalues: with projected features they must be zero wherever the eigenvalues "
+            "are; give those modes a small eigenvalue, or leave them out"
+        )
+    return tested
+
+
 def positive_modes(eigenvalues: Array) -> Array:
     """The indices of the eigenvalues that are not zero, largest first."""
     return np.argsort(-eigenvalues, kind="stable")[: np.count_nonzero(eigenvalues)]

@@ -96,3 +96,39 @@ def assert_risk(cell, problem):
 def approx(expected, rel):
     """A relative tolerance alone. Pytest's default adds 1e-12, which many values are under."""
     return pytest.approx(expected, rel=rel, abs=0)
+
+
+def general(build, estimator, projection=None):
+    """As `exact`, for any estimator and projection. `build()` also gives the test eigenvalues."""
+    for bits in 512, 2048, 8192:
+        with ctx.workprec(bits):
+            z, spectrum, theta, ridge, tested = (balls(np.array(x, dtype=object)) for x in build())
+            x = _matrix(z * np.sqrt(spectrum))
+            f = _matrix(balls(np.eye(len(theta)) if projection is None else projection))
+            vanishing = min(spectrum[spectrum > 0]) * arb(2) ** (-3 * bits // 10)
+            shift = len(z) * ridge if ridge > 0 else vanishing
+            hat = f * _hat(x * f, shift, estimator if ridge > 0 else "ridge")
+            miss = theta - _array(hat * (x * _matrix(theta[:, None])))[:, 0]
+            values = (
+                (tested * miss * miss).sum(),
+                (tested[:, None] * _array(hat) * _array(hat)).sum(),
+            )
+            settled = ridge > 0 or bits > 512
+            if settled and all(v.rad() < 1e-12 * v.mid() or abs(v) < 1e-310 for v in values):
+                return values
+    raise AssertionError("the oracle needs more precision")
+
+
+def _hat(features, shift, estimator):
+    """From labels to the weights of the features, by running the estimator."""
+    n = features.nrows()
+    gram, identity = features * features.transpose(), arb_mat(n, n, 1)
+    if estimator == "flow":  # α′ = y − Kα, with y as a constant part of the state
+        system = np.block([[_array(-gram), _array(identity)], [balls(np.zeros((n, 2 * n)))]])
+        duals = _matrix(_array((_matrix(system) / shift).exp())[:n, n:])
+    else:
+        step = (gram + identity * shift).solve(identity, nonstop=True, algorithm="precond")
+        duals = step
+        for _ in range(int(estimator.partition("-")[2] or 1) - 1):
+            duals += step * (identity - gram * duals)
+    return features.transpose() * duals

@@ -12,7 +12,9 @@ from sweep.analysis.noise import noise_levels, require_bias_and_variance, risk_t
 from sweep.analysis.options import Claim, FitOptions
 from sweep.errors import InputError
 from sweep.model import from_dataset
-from sweep.model.claims import Theory
+from sweep.model.claims import Theory, theory_key
+
+_OF_A_CLAIM = ("claim", "tight", "label", "limit", "exact")
 
 
 def theories_of(
@@ -41,18 +43,32 @@ def theories_of(
     theories = {}
     for name in kinds:
         theory = known.get(name, Theory())
-        if over != "n":  # the prediction holds along any axis; exponents are about n
-            valid, sampled = (
-                flag.all(over) if over in flag.dims else flag
-                for flag in (theory.valid, theory.sampled)
-            )
-            theory = Theory(predicted=theory.predicted, valid=valid, sampled=sampled)
+        if over != "n":
+            theory = _along(over, theory, known.get(theory_key(name, over), Theory()))
         theories[name] = claimed(name, theory)
     if options.noise is not None:
         level, exponential = noise_levels(options.noise), kinds["bias"] and over == "n"
         total = risk_theory(theories["bias"], theories["variance"], level, exponential)
         theories["risk"] = claimed("risk", total)
     return theories
+
+
+def _along(over: str, about_n: Theory, own: Theory) -> Theory:
+    """The prediction holds along any axis. An exponent counts if all its points claim it."""
+
+    def throughout(part: xr.DataArray) -> xr.DataArray:
+        if over not in part.dims:
+            return part
+        first = part.isel({over: 0})
+        nothing = {"b": False, "f": np.nan}.get(part.dtype.kind, "")
+        return first.where((part == first).all(over), nothing)
+
+    return Theory(
+        predicted=about_n.predicted,
+        valid=throughout(about_n.valid),
+        sampled=throughout(about_n.sampled),
+        **{part: throughout(getattr(own, part)) for part in _OF_A_CLAIM},
+    )
 
 
 def _overlaid(

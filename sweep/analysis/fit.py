@@ -36,7 +36,7 @@ def fit(
     ds
         A result, loaded or lazy, or any slice of one.
     over
-        The numeric axis to fit along. The paper's claims are only about n.
+        The numeric axis to fit along. The built-in claims are about n and the width.
     window
         The least and the greatest value of that axis to use.
     noise

@@ -11,7 +11,7 @@ from sweep.analysis.options import FitOptions
 from sweep.cells import Array, Status, log
 from sweep.errors import InputError
 from sweep.model import from_dataset
-from sweep.model.claims import Theory
+from sweep.model.claims import CONJECTURE, Theory
 from sweep.model.parse import parse
 
 # A bias that is out of range is too small, not too large, if it is predicted to be below this.
@@ -88,7 +88,9 @@ def risk_theory(bias: Theory, variance: Theory, level: xr.DataArray, exponential
     return Theory(
         claim=slower(bias.claim, variance.claim),
         tight=xr.where(from_bias, bias.tight, variance.tight),
-        label=xr.where(from_bias, bias.label, variance.label),
+        label=xr.where(
+            from_bias & ~(noisy & (bias.label == CONJECTURE)), bias.label, variance.label
+        ),
         reference=total(bias.reference, variance.reference),
         predicted=total(bias.predicted, variance.predicted),
         limit=slower(bias.limit, variance.limit),

@@ -12,6 +12,7 @@ from sweep.analysis.noise import with_risk
 from sweep.cells import Array, log
 from sweep.errors import InputError
 from sweep.model import from_dataset
+from sweep.solver.filters.estimator import Estimator
 from sweep.theory.rates import best_b
 
 _LONG_NAMES = {
@@ -83,8 +84,12 @@ def _of_tile(ds: xr.Dataset, axis: str, window: Sequence[float] | None) -> xr.Da
         rates = fit(curves, window=window)
         names = ["risk_exponent", "risk_low", "risk_high", "ridge_exponent"]
         best = best.assign({name: rates[name].variable for name in names})
-    if (decay := from_dataset.decay_of(ds)) and not decay.exponential:
-        b = best_b(ds.a.variable, ds.r.variable)
+    plain = all(from_dataset.setting_of(ds, key).isnull().all() for key in ("width", "test_a"))
+    if plain and (decay := from_dataset.decay_of(ds)) and not decay.exponential:
+        estimator = from_dataset.setting_of(ds, "estimator")
+        counts = [Estimator.named(name or "ridge").steps for name in estimator.values.flat]
+        steps = estimator.copy(data=np.reshape(counts, estimator.shape))
+        b = best_b(ds.a.variable, ds.r.variable, steps)
         best = best.assign(ridge_theory=-b, risk_theory=b / (1 + ds.a.variable) - 1)
     for name, long_name in ({axis: f"{axis} of the best ridge"} | _LONG_NAMES).items():
         if name in best:

@@ -5,6 +5,14 @@ from dataclasses import dataclass, field, fields
 
 import xarray as xr
 
+# The label of a claim that is only about the bias with no noise, since any noise hides it.
+CONJECTURE = "Conjecture"
+
+
+def theory_key(variable: str, over: str) -> str:
+    """The key under which `Model.theory` may claim exponents along another axis than n."""
+    return f"{variable} over {over}"
+
 
 def _constant(value: float | bool | str) -> xr.DataArray:
     return field(default_factory=lambda: xr.DataArray(value))

@@ -37,6 +37,15 @@ def ridge_of(ds: xr.Dataset) -> xr.DataArray:
     return ds.ridge * _settings(ds).get("ridge_scale", ds.coords.get("ridge_scale"))
 
 
+def setting_of(ds: xr.Dataset, key: str) -> xr.Variable:
+    """A setting, along its axis if it was listed. None if the run had no such key."""
+    return (
+        ds[key].variable.to_base_variable()
+        if key in ds.coords
+        else xr.Variable((), _settings(ds).get(key))
+    )
+
+
 def decay_of(ds: xr.Dataset) -> Decay | None:
     return DECAYS.get(_settings(ds).get("decay", ""))
 

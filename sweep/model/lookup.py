@@ -131,7 +131,8 @@ def _kernel_problem(metadata: Metadata, point: Point, draw: Callable[..., Any] |
     if changes := list(compare.recipe_changes(metadata.functions[place], drawn, name)):
         raise InputError(f"domain: this is not the function that drew {name!r}; {changes[0]}")
     ridge = np.exp(model.log_ridges(point["n"], model.own_axes()))
-    return Problem(None, None, None, float(ridge[0]), model.points(point["n"], point["seed"]))
+    points, estimator = model.points(point["n"], point["seed"]), settings.get("estimator", "ridge")
+    return Problem(None, None, None, float(ridge[0]), points, estimator)
 
 
 def _keys(
@@ -144,7 +145,8 @@ def _keys(
     if not metadata.recipes[label].built_in and features is None:
         raise InputError(f"the features {label!r} came from a function; pass it as features=")
     keys = metadata.settings_at(point) | point | {"seeds": [point["seed"]]}
-    keys |= {key: cell[key].values for key in ("eigenvalues", "target") if key in cell.coords}
+    arrays = "eigenvalues", "target", "test_eigenvalues"
+    keys |= {key: cell[key].values for key in arrays if key in cell.coords}
     return keys | ({"features": {label: features}} if features else {})
 
 

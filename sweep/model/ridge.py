@@ -1,15 +1,16 @@
 """The ridge axis: its three spellings, and λ from any of them."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from sweep.cells import Array, Grid, log
 from sweep.model.axes import Positive, RidgeExponents, Ridges
 from sweep.model.base import Coordinate
+from sweep.solver.filters.estimator import Estimator
 from sweep.theory.decay import POLYNOMIAL, Decay
 
 RIDGE_AXES = ("b", "b_ratio", "ridge")
@@ -32,6 +33,22 @@ def ridge_law(
 def log_ridges(decay: Decay, n: ArrayLike, b: Array, log_scale: Array) -> Array:
     """log λ, which the solvers take: a λ that underflows is not the same as no ridge."""
     return log_scale - b * decay.position(n)
+
+
+class EstimatorKey(BaseModel):
+    """The key that says what is done with the ridge, for a model to list among its bases."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    estimator: Annotated[str, BeforeValidator(lambda name: Estimator.named(name).name)] = Field(
+        default="ridge",
+        description="`ridge`; `iterated-2`, with any count, for ridge on its own residuals; or "
+        "`flow`, for gradient flow until the time 1/λ.",
+    )
+
+    def is_ridge(self, log_ridges: Array) -> Array:
+        """Whether each cell is a ridge regression, as all are that have no ridge."""
+        return (log_ridges == -np.inf) | (self.estimator == "ridge")
 
 
 class RidgeKeys(BaseModel):

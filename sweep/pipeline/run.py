@@ -59,10 +59,12 @@ def run(
         - Every model: `model`, `features`, `n`, `seeds`, `half_width`, `max_seeds`,
           `precision_budget`, `cluster`.
         - The ridge: one of `b`, `b_ratio` and `ridge`; `ridge_scale`.
-        - "spectral", the default, and "bounds": `a`, `r`, `decay`, `p`, `signs`.
-        - "arrays": `eigenvalues`, `target`, `signs`.
-        - "random-features": `dimension`, `p`, `r`, `signs`.
-        - "kernel": `domain`, `test_domain`, `dimension`, `bandwidth`, `target`, `test_points`.
+        - "spectral", the default, and "bounds": `a`, `r` or `s`, `decay`, `p`, `signs`; and for the
+          first `width`, `estimator`, `test_a`.
+        - "arrays": `eigenvalues`, `target`, `signs`, `width`, `estimator`, `test_eigenvalues`.
+        - "random-features": `dimension`, `p`, `r`, `signs`, `width`, `estimator`.
+        - "kernel": `domain`, `test_domain`, `dimension`, `bandwidth`, `target`, `test_points`,
+          `estimator`.
         - "spectrum": `domain`, `dimension`, `bandwidth`.
         - "data": `data`, `target`, `ignore`, `standardize`, `bandwidth`, `test_rows`, `pilot`.
         - Fits and figures: `window`, `noise`, `statistic`, `tolerance`, `claims`, `figures`,

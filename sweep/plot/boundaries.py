@@ -75,7 +75,7 @@ def _boundaries(fits: xr.Dataset, mesh: dict[str, Array]) -> list[_Boundary]:
         return mesh.get(name, fits[name].values if fixed else np.array(np.nan))
 
     a = np.where(at("a") > 0, at("a"), np.nan)
-    s = decay.source(a, at("r"))
+    s = np.where(np.isnan(at("s")), decay.source(a, at("r")), at("s"))
     excess = at("b") - decay.critical(a)
     if from_dataset.ridge_axis(fits) == "b_ratio":
         excess = at("b_ratio") - 1

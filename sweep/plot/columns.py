@@ -27,5 +27,6 @@ COLUMNS = {
     "theory": Column("{claim}", "theory"),
     "prior": Column("Prior bound", "prior"),
     "difference": Column("Measured − {claim}", "exponent", minus="theory"),
+    "equivalent": Column("Equivalent", "predicted"),
     "residual": Column("Measured − equivalent", "exponent", minus="predicted"),
 }

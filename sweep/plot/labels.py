@@ -13,6 +13,7 @@ _SYMBOLS = {name: f"${name}$" for name in "abknprs"} | {
     "b_ratio": r"$b/b_\mathrm{crit}$",
     "noise": r"$\sigma^2$",
     "rank": "$p$",
+    "test_a": r"$a_\mathrm{test}$",
     "ridge": r"$\lambda$",
 }
 _FIRST_IN_TITLE = ("features", "a", "b_ratio", "b", "r", "s")
@@ -102,8 +103,8 @@ def symbol(name: str) -> str:
 
 
 def phrase(name: str, value: object, digits: int = 4) -> str:
-    """As in 'a = 1'. A kind of features is known by its name alone."""
-    if name == "features":
+    """As in 'a = 1'. A kind of features, or an estimator, is known by its name alone."""
+    if name in ("features", "estimator"):
         return plain(value)
     return f"{symbol(name)} = {value_text(value, digits)}"
 

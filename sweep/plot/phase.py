@@ -1,7 +1,7 @@
 """Phase diagrams: an exponent over two axes, beside the claim."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -15,12 +15,14 @@ from matplotlib.ticker import MaxNLocator
 
 from sweep.analysis.fit import Claims
 from sweep.cells import Array
+from sweep.model import from_dataset
 from sweep.model.axes import listed
 from sweep.plot.boundaries import draw_boundaries
 from sweep.plot.canvas import AxesLike, canvas, figure_legend, legend_below
 from sweep.plot.columns import COLUMNS, Column
 from sweep.plot.labels import exponent_label, plain, title
-from sweep.plot.prepare import Request, exponents_of, resolved
+from sweep.plot.local import draw_crossover, local_parts
+from sweep.plot.prepare import Request, fits_of, parts_of, resolved
 from sweep.plot.slices import each, require
 from sweep.plot.styles import KIND_SYMBOLS, hues, note_entry
 from sweep.plot.ticks import Placement
@@ -66,15 +68,16 @@ def phase_diagram(
     data
         A result, or its fits along any axis.
     x, y
-        The axes across and up.
+        The axes across and up. If one is n, the heatmaps show local slopes, between neighbouring
+        sizes, and for the risk the n at which the noise takes over.
     variable
         The curve whose exponent is drawn. "risk" needs a noise.
     hue
         The axis that gets a row of heatmaps for each value.
     columns
         Any of "measured"; "theory", the claim; "prior", the bound that it improves on;
-        "difference", measured minus the claim; and "residual", measured minus the equivalent.
-        By default those that have values, but for "prior", and no more than `ax` has room for.
+        "difference", measured minus the claim; "equivalent"; and "residual", measured minus the
+        equivalent. By default the most useful that have values, and that `ax` has room for.
     ax
         Where to draw: one Axes, or an array with one for each panel. By default a new figure.
     window, noise, statistic, tolerance, claims
@@ -108,13 +111,21 @@ def phase_diagram(
 
 @dataclass(frozen=True)
 class Phases:
-    """The parts of one variable's fits, over the hue, y and x."""
+    """The parts of one variable's fits, over the hue, y and x.
+
+    If x or y is n, `fits` has local slopes. `curves` always has the fits of the whole curves.
+    """
 
     fits: xr.Dataset
+    curves: xr.Dataset
     variable: str
     hue: str | None
     across: Placement
     up: Placement
+
+    @property
+    def is_local(self) -> bool:
+        return "n" in self.fits.exponent.dims and "n" not in self.curves.exponent.dims
 
 
 @dataclass(frozen=True)
@@ -129,17 +140,28 @@ class _Scale:
 def prepare_phases(data: xr.Dataset, request: Request) -> Phases:
     request = resolved(data, request)
     x, y = request.axes["x"], request.axes["y"]
-    fits = exponents_of(data, request).transpose(..., y, x)
+    variable, whole = request.variables[0], request.axes
+    is_local = "n" in (x, y) and "n" not in data.get(f"{variable}_exponent", xr.DataArray()).dims
+    if is_local:
+        whole = {role: axis for role, axis in whole.items() if axis != "n"}
+    found = fits_of(data, replace(request, axes=whole))
+    fits = curves = parts_of(found, variable)
+    if is_local:
+        kinds = from_dataset.curve_kinds(data)
+        fits = local_parts(curves, against_n=kinds.get(variable, False))
+        if variable == "risk" and "crossover" in found:
+            fits["crossover"] = found.crossover
+    fits = fits.transpose(..., y, x)
     hue = request.hue if request.hue in fits.exponent.dims else None
     across, up = (Placement.of(axis, fits[axis].values) for axis in (x, y))
-    return Phases(fits, request.variables[0], hue, across, up)
+    return Phases(fits, curves, variable, hue, across, up)
 
 
 def draw_phases(phases: Phases, names: Sequence[str] | None, ax: AxesLike | None) -> Figure:
     fits = phases.fits
     rows = each(fits, phases.hue)
     room = None if ax is None else np.array(ax, dtype=object).size // len(rows)
-    columns = _columns(fits, names, room)
+    columns = _columns(phases, names, room)
     inches = (3.7, 3.0) if len(rows) == len(columns) == 1 else (2.5, 2.2)
     figure, axes = canvas(ax, len(rows), len(columns), inches, margins=(0.9, 1.0))
     scales = _scales(fits, columns)
@@ -149,6 +171,8 @@ def draw_phases(phases: Phases, names: Sequence[str] | None, ax: AxesLike | None
         for column, panel in zip(columns, panels):
             _heatmap(panel, phases, _values(row, column), scales[column])
         entries |= draw_boundaries(list(panels), row, phases.across, phases.up)
+        if "crossover" in row:
+            entries |= draw_crossover(list(panels), row.crossover, phases.across, phases.up)
     entries |= _verdicts(axes, phases, columns)
     if any(np.isnan(_values(fits, column)).any() for column in columns):
         entries["hatched: no value"] = note_entry()
@@ -159,16 +183,15 @@ def draw_phases(phases: Phases, names: Sequence[str] | None, ax: AxesLike | None
     else:
         figure_legend(figure, entries)
         if ax is None:
-            figure.suptitle(title(fits, panels=max(1, len(columns) * 2 // 3)))
+            figure.suptitle(title(phases.curves, panels=max(1, len(columns) * 2 // 3)))
     _colour_bars(figure, axes, phases, columns, scales)
     return figure
 
 
-def _columns(fits: xr.Dataset, names: Sequence[str] | None, room: int | None) -> list[Column]:
+def _columns(phases: Phases, names: Sequence[str] | None, room: int | None) -> list[Column]:
     if names is None:
-        useful = [
-            name for name in ("theory", "difference", "residual") if _has(fits, COLUMNS[name])
-        ]
+        beside = ["equivalent"] if phases.is_local else ["theory", "difference"]
+        useful = [name for name in (*beside, "residual") if _has(phases.fits, COLUMNS[name])]
         names = ["measured", *useful][: None if room is None else max(room, 1)]
     for name in listed(names):
         require("columns", name, COLUMNS)
@@ -221,7 +244,7 @@ def _heatmap(panel: Axes, phases: Phases, values: Array, scale: _Scale) -> None:
 def _verdicts(axes: Array, phases: Phases, columns: list[Column]) -> dict[str, Line2D]:
     """Mark them on the difference from the claim, or else on the measurement."""
     hosts = [COLUMNS[name] for name in ("difference", "measured") if COLUMNS[name] in columns]
-    if not hosts or phases.fits.theory.isnull().all():
+    if not hosts or phases.is_local or phases.fits.theory.isnull().all():
         return {}
     entries = {"unmarked: matches": note_entry()}
     for row, panel in zip(each(phases.fits, phases.hue), axes[:, columns.index(hosts[0])]):
@@ -249,9 +272,9 @@ def _label_panels(axes: Array, phases: Phases, columns: list[Column], own_figure
             panel.set_ylabel(f"{text}\n{panel.get_ylabel()}")
     headings = [_heading(column, phases.fits) for column in columns]
     if axes.size == 1 and columns[0] == COLUMNS["measured"]:
-        headings = [title(phases.fits)]
+        headings = [title(phases.curves)]
     elif axes.size == 1 or not own_figure:
-        headings[0] = f"{title(phases.fits)}\n{headings[0]}"
+        headings[0] = f"{title(phases.curves)}\n{headings[0]}"
     for panel, heading in zip(axes[0], headings):
         panel.set_title(heading, fontsize="medium", y=1.0)  # a given y saves a slow search
 
@@ -282,6 +305,7 @@ def _colour_bars(
         values = np.array([_values(phases.fits, column) for column in sharing])
         clipped = bool((values < scale.norm.vmin).any()), bool((values > scale.norm.vmax).any())
         label = exponent_label(phases.fits, phases.variable)
+        label = f"local {label}" if phases.is_local else label
         figure.colorbar(
             ScalarMappable(scale.norm, scale.cmap),
             ax=axes[:, list(places)].ravel().tolist(),

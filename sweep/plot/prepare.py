@@ -16,7 +16,7 @@ from sweep.plot.slices import axis_name, require, select, thinned
 
 # Of `bias_exponent` and the like, what figures use.
 _PARTS = (
-    *("exponent", "low", "high", "statistic", "seeds", "verdict", "curve"),
+    *("exponent", "low", "high", "statistic", "seeds", "verdict", "curve", "local"),
     *("theory", "claim", "label", "prior", "reference", "predicted", "equivalent", "valid"),
 )
 
@@ -115,9 +115,13 @@ def _only(ds: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
 
 
 def exponents_of(data: xr.Dataset, request: Request) -> xr.Dataset:
-    """One curve's `exponent`, `verdict` and so on. A result is fitted only on the slice."""
-    fits = fits_slice(data, request) if is_fits(data) else curve_slice(data, request).fits()
-    return parts_of(fits, request.variables[0])
+    """One curve's `exponent`, `verdict` and so on."""
+    return parts_of(fits_of(data, request), request.variables[0])
+
+
+def fits_of(data: xr.Dataset, request: Request) -> xr.Dataset:
+    """The fits that a request shows. A result is fitted only on the slice."""
+    return fits_slice(data, request) if is_fits(data) else curve_slice(data, request).fits()
 
 
 def fits_slice(fits: xr.Dataset, request: Request, thin: bool = True) -> xr.Dataset:

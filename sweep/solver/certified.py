@@ -11,6 +11,8 @@ from flint import arb, arb_mat, fmpq, fmpq_mat, nmod_mat
 from sweep.cells import Array
 from sweep.solver import ball
 from sweep.solver.estimate import Estimate
+from sweep.solver.filters.estimator import RIDGE, Estimator
+from sweep.solver.filters.in_balls import gain_in_balls
 
 _PRIME = 2**61 - 1
 
@@ -21,7 +23,8 @@ class BallProblem:
 
     gram = ZΣZᵀ and second = ZΣ²Zᵀ: (n, n). labels = Zc and cross = ZΣc: (n, R). power = ‖c‖²: (R,).
     recovered: (R,), whether the bias is known to vanish with no ridge.
-    span: independent columns of Z, if there are fewer than n.
+    span: a basis of the column space of the Gram, if that is singular.
+    A shift weighs second, cross and power by ρ; with a projection, Σ^½FFᵀΣ^½ stands for Σ.
     """
 
     gram: arb_mat
@@ -33,19 +36,38 @@ class BallProblem:
     span: arb_mat | None = None
 
 
-def finite_rank(design: Array, eigenvalues: Array, targets: Array) -> BallProblem:
-    """The problem for arrays of balls: design (n, p), eigenvalues (p,) and targets θ (R, p)."""
+def finite_rank(
+    design: Array,
+    eigenvalues: Array,
+    targets: Array,
+    ratios: Array | None = None,
+    projection: Array | None = None,
+) -> BallProblem:
+    """The problem for arrays of balls: design (n, p), eigenvalues (p,) and targets θ (R, p).
+
+    ratios: ρ, (p,), in balls. projection: F, (p, width), in floats.
+    """
     basis, recovered = _structure(design, eigenvalues, targets)
-    c = targets * np.sqrt(eigenvalues)
-    z, weighted, columns = ball.matrix(design), ball.matrix(design * eigenvalues), ball.matrix(c.T)
+    roots, z = np.sqrt(eigenvalues), ball.matrix(design)
+    c = targets * roots
+    if projection is None:
+        fits, independent = ball.matrix(design * eigenvalues), design[:, basis]
+    else:  # a random F loses no more rank than it must
+        learnable = ball.matrix(roots[:, None] * ball.balls(projection))
+        features = z * learnable
+        fits = features * learnable.transpose()
+        independent = ball.entries(features)[:, : len(basis)]
+        recovered = (len(basis) == len(roots) <= projection.shape[1]) | (targets == 0).all(axis=1)
+    tested = fits if ratios is None else ball.matrix(ball.entries(fits) * ratios)
+    columns = ball.matrix(c.T)
     return BallProblem(
-        gram=weighted * z.transpose(),
-        second=weighted * weighted.transpose(),
+        gram=fits * z.transpose(),
+        second=tested * fits.transpose(),
         labels=z * columns,
-        cross=weighted * columns,
-        power=(c * c).sum(axis=1),
+        cross=tested * columns,
+        power=(c * c if ratios is None else c * c * ratios).sum(axis=1),
         recovered=recovered,
-        span=ball.matrix(design[:, basis]) if len(basis) < len(design) else None,
+        span=ball.matrix(independent) if independent.shape[1] < len(design) else None,
     )
 
 
@@ -68,13 +90,9 @@ def _structure(design: Array, eigenvalues: Array, targets: Array) -> tuple[list[
     )
 
 
-def certified(problem: BallProblem, log_shift: float) -> Estimate:
-    """bias = ‖c‖² − 2αᵀZΣc + αᵀMα and variance = Tr(A⁻¹MA⁻¹), with α = A⁻¹Zc; shape (R + 1,)."""
-    shifted, span = ball.shifted(problem.gram, log_shift), problem.span
-    if span is None:
-        gain = ball.inverse(shifted)
-    else:  # labels lie in the column space, where inverting gives the minimum-norm limit
-        gain = span * ball.inverse(span.transpose() * shifted * span) * span.transpose()
+def certified(problem: BallProblem, log_shift: float, estimator: Estimator = RIDGE) -> Estimate:
+    """bias = ‖c‖² − 2αᵀZΣc + αᵀMα and variance = Tr(g(K)²M), with α = g(K)Zc; shape (R + 1,)."""
+    gain = gain_in_balls(problem.gram, log_shift, estimator, problem.span)
     variance = (ball.entries(problem.second * gain) * ball.entries(gain)).sum()
     alpha = gain * problem.labels
     terms = ball.entries(alpha) * ball.entries(problem.second * alpha - 2 * problem.cross)

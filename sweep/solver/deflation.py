@@ -18,6 +18,8 @@ class Deflated:
 
     beta, labels = Wc̃ and cross = WΣc̃: (A, R, m). power = ‖c̃‖²: (A, R).
     size: (A, R), the square of the terms that c̃ is a difference of; at least the power.
+    Under a shift, `cross`, `power` and `size` weigh each mode by ρ.
+    plain_size: (A, R), the size without those weights, of the triangle's modes.
     """
 
     beta: Array
@@ -25,28 +27,31 @@ class Deflated:
     cross: Array
     power: Array
     size: Array
+    plain_size: Array
 
     def __getitem__(self, i: int) -> Self:
-        return type(self)(self.beta[i], self.labels[i], self.cross[i], self.power[i], self.size[i])
+        return type(self)(*(part[i] for part in vars(self).values()))
 
-    def add_tail(self, i: int, tail: Moments, unit: float, scale: Array) -> None:
-        """Add spectrum i's modes past the triangle, with λ times `unit` and c times `scale`."""
-        beta, power = self.beta[i], scale**2 * tail.power
-        cross = unit * scale[:, None] * tail.cross
-        second = symmetric_times(tail.second, beta, unit**2)
+    def add_tail(self, i: int, tail: Moments, unit: float, scale: Array, ratio: float) -> None:
+        """Add spectrum i's modes past the triangle; `unit`, `scale` and `ratio` times λ, c, ρ."""
+        beta, power = self.beta[i], ratio * scale**2 * tail.power
+        cross = ratio * unit * scale[:, None] * tail.cross
+        second = symmetric_times(tail.second, beta, ratio * unit**2)
         self.labels[i] += scale[:, None] * tail.labels - symmetric_times(tail.gram, beta, unit)
         self.cross[i] += cross - second
         self.power[i] += power + dot(beta, second - 2 * cross)
         # The tail's noise may exceed the rounding of its entries, as if they were larger.
         entries = np.maximum(tail.second.diagonal(), tail.noise[1] / (16 * EPS))
-        self.size[i] += power + dot((unit * beta) ** 2, entries)
+        self.size[i] += power + ratio * dot((unit * beta) ** 2, entries)
 
 
-def deflate(sample: Sample, c: Array, eigenvalues: Array, ridge: Array) -> Deflated:
+def deflate(
+    sample: Sample, c: Array, eigenvalues: Array, ridge: Array, ratios: Array | None
+) -> Deflated:
     """Split each target so that its first h modes vanish from c̃. Counts the triangle's modes only.
 
     c: (A, R, m). eigenvalues: (A, m + 1), the last being the tail's first.
-    ridge: (A,), the weakest.
+    ridge: (A,), the weakest. ratios: ρ, like the eigenvalues, or None without a shift.
 
     The error c − ΣWᵀA⁻¹Wc cancels in every mode that is learned. Moving those into β, by a
     triangular solve, removes the cancellation. β grows as W[:h, :h] becomes ill-conditioned, so h
@@ -65,6 +70,12 @@ def deflate(sample: Sample, c: Array, eigenvalues: Array, ridge: Array) -> Defla
 
     beta = np.where(moved, beta, 0.0)
     rest = np.where(moved, 0.0, c - head * triangle_times(triangle, beta))
-    labels, cross = triangle_times(triangle, np.stack([rest, rest * head]), transposed=True)
-    power = dot(rest, rest)
-    return Deflated(beta, labels, cross, power, sizes.min(axis=2) + power)
+    tested = rest if ratios is None else rest * ratios[:, None, :-1]
+    labels, cross = triangle_times(triangle, np.stack([rest, tested * head]), transposed=True)
+    power = dot(rest, tested)
+    size = plain_size = sizes.min(axis=2)
+    if ratios is not None:
+        plain_size = plain_size + dot(rest, rest)
+        terms = c**2 + sample.n * head**2 * dot(beta, beta)[..., None]
+        size = dot(np.where(moved, 0.0, terms), ratios[:, None, :-1])
+    return Deflated(beta, labels, cross, power, size + power, plain_size)

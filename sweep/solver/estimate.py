@@ -1,6 +1,6 @@
 """What each route of the solver answers: values, and how wrong they may be."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -55,3 +55,23 @@ class Estimate:
 
     def cells(self) -> Cells:
         return Cells.from_logs(self.logs, self.errors <= TOLERANCE)
+
+
+def retry(
+    estimate: Estimate,
+    route: Callable[[slice, bool], Estimate],
+    together: list[slice],
+    *,
+    by_eigenvectors: bool,
+) -> None:
+    """Try a float64 route harder on an estimate (B, ...) that it has made for groups of ridges.
+
+    route: takes some ridges, and whether to compute eigenvectors carefully. If it uses any, the
+    doubtful groups are first redone with that care. Then each doubtful ridge is redone alone.
+    """
+    for group in together if by_eigenvectors else ():
+        if estimate[group].doubtful():
+            estimate[group].improve(route(group, True))
+    if len(together) < len(estimate.logs):
+        for j in estimate.doubtful():
+            estimate[j : j + 1].improve(route(slice(j, j + 1), True))

@@ -29,12 +29,17 @@ _UNDERFLOW = 1e-300  # bounds what an entry of K, M or A⁻² loses to underflow
 class Solved(NamedTuple):
     """The route's results and what their errors depend on; a stack has the spectra first.
 
-    bias: (B, R). variance: (B,). probed: (B, probes, m), each probe's A⁻¹g.
+    bias, log_units: (B, R), the bias with the error in units of e^log_units. variance: (B,).
+    drift: (B,), how far a step of refinement moves the fit, over √bias. Eigenvectors need it, as
+    their smallest entries meet the largest of β, which no probe sees.
+    probed: (B, probes, m), each probe's A⁻¹g.
     gammas: (B, ·, m), each target's γ/√bias, or for several ridges a few random sums of those.
     residual: (B,), of the probes. diagonals: (2, m), of K and M.
     """
 
     bias: Array
+    log_units: Array
+    drift: Array
     variance: Array
     probed: Array
     gammas: Array
@@ -43,12 +48,13 @@ class Solved(NamedTuple):
 
 
 def row_noise(
-    sample: Sample, tails: Sequence[Moments], eigenvalues: Array, diagonals: Array
+    sample: Sample, tails: Sequence[Moments], eigenvalues: Array, ratios: Array, diagonals: Array
 ) -> Array:
-    """κ and ν, (A, 2, m). eigenvalues: (A, m + 1), the last being the tail's unit."""
+    """κ and ν, (A, 2, m). λ and ρ are (A, m + 1), the last being the tail's units."""
     noise = _SAFETY * EPS * diagonals + _UNDERFLOW
     if tails:
         units = eigenvalues[:, -1, None, None] ** [[1], [2]]
+        units[:, 1] *= ratios[:, -1:]
         noise += np.array([tail.noise for tail in tails]) * units
     # Close points or sparse columns make rows of W tiny, but not the rounding errors of Z. Those
     # of a column in the tail reach every row.
@@ -66,15 +72,31 @@ def relative_errors(
     """
     from_design = sample.rounding * np.sqrt(sample.n * sample.p * solved.variance)
     variance = _variance_error(solved, noise) + from_design
-    cancellation = size[:, None] / solved.bias
+    # A target with a unit of its own has no c̃ to cancel.
+    cancellation = np.where(solved.log_units < 0, 1.0, size[:, None] / solved.bias)
     bias = (
         _bias_error(solved, shifts, noise)
+        + 2 * _SAFETY * solved.drift[..., None]
         + 16 * _SAFETY * EPS * cancellation
         + from_design[..., None] * (1 + np.sqrt(cancellation))
     )
     sound = (variance < FIRST_ORDER) & (solved.variance > SMALLEST)
     bias_sound = sound[..., None] & (bias < 1) & (solved.bias > SMALLEST) & (solved.bias < np.inf)
     return np.dstack([np.where(bias_sound, bias, np.inf), np.where(sound, variance, np.inf)])
+
+
+def from_shift(sample: Sample, solved: Solved, eigenvalues: Array, plain_size: Array) -> Array:
+    """What a shift adds to those errors, since rounding in Z and in c̃ knows nothing of ρ.
+
+    Row i of W meets no eigenvalue above λ_i, so λ_i K_ii bounds the diagonal of the plain M.
+    """
+    rows = np.sqrt(eigenvalues[:, None, :-1] * solved.diagonals[:, :1])
+    plain_variance = _probed(solved, rows)[..., None]
+    rounding = _SAFETY * sample.rounding * np.sqrt(sample.n * sample.p)
+    size = np.where(solved.log_units < 0, 0.0, plain_size[:, None] + sample.p - sample.m)
+    as_noise = size * solved.variance[..., None] / solved.bias
+    errors = rounding * np.sqrt(np.dstack([plain_variance + as_noise, plain_variance]))
+    return np.fmin(errors, np.inf)  # NaN counts as too large
 
 
 def _squares(vectors: Array, weights: Array) -> Array:

@@ -22,6 +22,7 @@ class _Interpolation:
 
     design: (m, q). log_weights: (q,), log λ. log_c, signs: (R, q), of c.
     real: (q,), the columns that are features, and so count in the risk.
+    log_ratios: (q,), log ρ, their weights in it.
     """
 
     design: Array
@@ -29,6 +30,7 @@ class _Interpolation:
     log_c: Array
     signs: Array
     real: Array
+    log_ratios: Array
 
     def nudged(self, rng: np.random.Generator, rounding: float) -> Self:
         """With every input moved at random, by more than its rounding."""
@@ -67,9 +69,16 @@ def _as_interpolation(
     padding = [(0, 0), (0, extra)]
     log_c = np.pad(problems.log_coefficients(spectrum), padding, constant_values=-np.inf)
     signs = np.pad(problems.signs, padding)
+    log_ratios = np.full(sample.p + extra, -np.inf)
+    log_ratios[: sample.p] = 0.0 if problems.log_ratios is None else problems.log_ratios[spectrum]
     order = _pivots(design, log_weights)
     return _Interpolation(
-        design[:, order], log_weights[order], log_c[:, order], signs[:, order], order < sample.p
+        design=design[:, order],
+        log_weights=log_weights[order],
+        log_c=log_c[:, order],
+        signs=signs[:, order],
+        real=order < sample.p,
+        log_ratios=log_ratios[order],
     )
 
 
@@ -92,22 +101,26 @@ def _log_risk(problem: _Interpolation) -> Array:
     """
     design, log_weights, real = problem.design, problem.log_weights, problem.real
     m, identity = len(design), np.eye(len(design), order="F")
+    log_ratio = problem.log_ratios.max()
+    roots = np.exp((problem.log_ratios - log_ratio) / 2)[:, None]
     basis = lapack.dgetrf(design[:, :m])[:2]
     inverse = lapack.dgetrs(*basis, identity)[0]
     if design.shape[1] == m:
-        return np.append(np.full(len(problem.log_c), -np.inf), _log(np.sum(inverse**2)))
+        log_variance = _log(np.sum((roots * inverse) ** 2)) + log_ratio
+        return np.append(np.full(len(problem.log_c), -np.inf), log_variance)
     f = lapack.dgetrs(*basis, design[:, m:])[0]
     e = (f * np.exp(log_weights[m:, None] - log_weights[:m]).T).T
     coupling = lapack.dgetrf(blas.dgemm(1.0, f, e.T, 1.0, identity, trans_b=True))[:2]
     hat = lapack.dgetrs(*coupling, inverse, overwrite_b=True)[0]
-    variance = np.sum(hat[real[:m]] ** 2)
+    variance = np.sum((roots[:m] * hat)[real[:m]] ** 2)
     if real[m:].any():
-        variance += np.sum(times(hat, e[real[m:]], transposed=True) ** 2)
+        variance += np.sum(times(hat, (roots[m:] * e)[real[m:]], transposed=True) ** 2)
 
     t, log_scale = _unexplained(problem, f)
     head = -lapack.dgetrs(*coupling, times(f, t).T)[0].T
-    u = np.hstack([head, t + times(e.T, head, transposed=True)])[:, real]
-    return np.append(_log(dot(u, u)) + 2 * log_scale, _log(variance))
+    u = np.hstack([head, t + times(e.T, head, transposed=True)])
+    u = (u * roots.T)[:, real]
+    return np.append(_log(dot(u, u)) + 2 * log_scale, _log(variance)) + log_ratio
 
 
 def _unexplained(problem: _Interpolation, f: Array) -> tuple[Array, Array]:

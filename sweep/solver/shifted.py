@@ -68,24 +68,30 @@ def _invert(lower: Array) -> Array:
     return lower
 
 
+def tridiagonalise(gram: Array) -> tuple[Array, Array, Array]:
+    """The diagonal and subdiagonal of T, and Q, with K = QTQᵀ for the lower triangle `gram`."""
+    m = len(gram)
+    # The reflectors start one row down. Read one column earlier, they are those of a QR whose
+    # first reflector is I.
+    work = np.empty((m, m + 1), order="F")
+    work[:, 0], work[:, 1:] = 0.0, gram
+    _, diagonal, off_diagonal, tau, _ = lapack.dsytrd(
+        work[:, 1:], lower=True, lwork=16 * m, overwrite_a=True
+    )
+    basis = lapack.dorgqr(work[:, :-1], np.append(0.0, tau), lwork=64 * m, overwrite_a=True)[0]
+    return diagonal, off_diagonal, basis
+
+
 class Tridiagonal:
     """Many shifts, by K = QTQᵀ and T + μI = LDLᵀ.
 
-    Reducing the lower triangle, with the largest entries top left, keeps a graded K graded. An
-    eigendecomposition would not.
+    Reducing the lower triangle, with the largest entries top left, keeps a graded K graded. The
+    usual eigendecompositions would not.
     """
 
     def __init__(self, gram: Array, shifts: Array) -> None:
         m = len(gram)
-        # The reflectors start one row down. Read one column earlier, they are those of a QR whose
-        # first reflector is I.
-        work = np.empty((m, m + 1), order="F")
-        work[:, 0], work[:, 1:] = 0.0, gram
-        _, diagonal, off_diagonal, tau, _ = lapack.dsytrd(
-            work[:, 1:], lower=True, lwork=16 * m, overwrite_a=True
-        )
-        tau = np.append(0.0, tau)
-        self.basis = lapack.dorgqr(work[:, :-1], tau, lwork=64 * m, overwrite_a=True)[0]
+        diagonal, off_diagonal, self.basis = tridiagonalise(gram)
         self.shifts = shifts
         self.pivots, self.multipliers = diagonal + shifts[:, None], np.zeros((len(shifts), m))
         self.multipliers[:, :-1] = off_diagonal

@@ -20,14 +20,21 @@ _BATCH_BYTES = 2**26  # the most that Grams made together may take
 _POWERS = np.array([[0.5], [1.0], [1.5], [2.0]])
 
 
-class _Sums(NamedTuple):
-    """The fields of `Moments` that depend on the design."""
+class _Matrices(NamedTuple):
+    """The fields of `Moments` that do not depend on the targets."""
 
     gram: Array
     second: Array
+    noise: Array
+
+
+class _Vectors(NamedTuple):
+    """Those that do."""
+
     labels: Array
     cross: Array
-    noise: Array
+    power: Array
+    log_scale: Array
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Moments:
 
     gram = ZΣZᵀ and second = ZΣ²Zᵀ: (m, m), lower triangles. labels = Zc and cross = ZΣc: (R, m).
     power = ‖c‖²: (R,). noise: (2, m), the rounding errors in each row of the two matrices.
+    Under a shift, `second`, `cross` and `power` weigh each mode by ρ, in units of e^log_ratio.
     """
 
     gram: Array
@@ -46,6 +54,7 @@ class Moments:
     log_unit: float
     log_scale: Array
     noise: Array
+    log_ratio: float = 0.0
 
 
 # For a slice of the spectra, the moments of the infinitely many modes past the last column.
@@ -57,17 +66,24 @@ def tails(sample: Sample, problems: Problems, remainder: Remainder | None) -> It
     m = sample.m
     if sample.p == m:
         return
-    log_eigenvalues, log_targets = problems.log_eigenvalues[:, m:], problems.log_targets[:, m:]
-    log_units, log_largest = log_eigenvalues[:, 0], log_targets.max(axis=1)
-    theta = np.exp(log_targets - finite_or_zero(log_largest)[:, None]) * problems.signs[:, m:]
-    weights = np.exp((log_eigenvalues - log_units[:, None])[:, None] * _POWERS)
-    rests = remainder and _in_batches(remainder, len(weights), m * m + 1000 * len(theta))
-    for sums, powers, log_unit in zip(_sums(sample.tail, theta, weights), weights, log_units):
+    log_units = problems.log_eigenvalues[:, m]
+    log_relative = problems.log_eigenvalues[:, m:] - log_units[:, None]
+    weights, log_ratios = np.exp(log_relative[:, None] * _POWERS), np.zeros(len(log_units))
+    if problems.log_ratios is None:
+        expansion, log_rho = _expansion(m, weights), np.zeros((len(weights), 1))
+    else:  # the unit of ρ makes the largest test eigenvalue one
+        log_ratios = finite_or_zero((problems.log_ratios[:, m:] + log_relative).max(axis=1))
+        expansion, log_rho = None, problems.log_ratios[:, m:] - log_ratios[:, None]
+        weights[:, 3] = np.exp(2 * log_relative + log_rho)
+    if problems.log_ratios is None and problems.log_targets.ndim == 2:
+        vectors = _shared_vectors(sample, problems, weights, expansion)
+    else:
+        vectors = _own_vectors(sample, problems, log_rho)
+    matrices = _mixed(sample.tail, expansion) if expansion else _direct(sample.tail, weights)
+    rests = remainder and _in_batches(remainder, len(weights), m * m + 1000 * len(problems.signs))
+    for squares, sums, log_unit, log_ratio in zip(matrices, vectors, log_units, log_ratios):
         tail = Moments(
-            **sums._asdict(),
-            power=dot(theta**2, powers[1]),
-            log_unit=log_unit,
-            log_scale=log_largest + log_unit / 2,
+            **squares._asdict(), **sums._asdict(), log_unit=log_unit, log_ratio=log_ratio
         )
         yield _extend(tail, next(rests), sample.rotation) if rests else tail
 
@@ -75,22 +91,6 @@ def tails(sample: Sample, problems: Problems, remainder: Remainder | None) -> It
 def _in_batches(remainder: Remainder, count: int, floats_each: int) -> Iterator[Moments]:
     step = max(1, _BATCH_BYTES // (8 * floats_each))
     return chain.from_iterable(remainder(slice(i, i + step)) for i in range(0, count, step))
-
-
-def _sums(columns: Array, theta: Array, weights: Array) -> Iterator[_Sums]:
-    """The sums of each spectrum, given its weights λ^½, λ, λ^(3/2) and λ²: (A, 4, columns).
-
-    They are linear in the weights. Power laws over a few octaves have a numerical rank near 14, so
-    over a grid of spectra the sums for a basis of weights give all the others.
-    """
-    count = len(weights)
-    if count > 4:
-        expansion = _expand(weights.tobytes(), count)
-        terms = len(expansion.basis)
-        cheaper = terms + expansion.doubles < 4 * count - 4  # in Grams of single precision
-        if cheaper and 4 * terms * len(columns) ** 2 <= _SHARED_BYTES:
-            return _mixed(columns, theta, expansion)
-    return (_direct(columns, theta, powers) for powers in weights)
 
 
 def _gram(columns: Array, weights: Array) -> Array:
@@ -106,10 +106,10 @@ def _gram(columns: Array, weights: Array) -> Array:
     return gram
 
 
-def _direct(columns: Array, theta: Array, weights: Array) -> _Sums:
-    labels, cross = times(columns, theta * weights[::2, None])
-    gram, second = _gram(columns, weights[1]), _gram(columns, weights[3])
-    return _Sums(gram, second, labels, cross, EPS * np.array([gram.diagonal(), second.diagonal()]))
+def _direct(columns: Array, weights: Array) -> Iterator[_Matrices]:
+    for powers in weights:
+        gram, second = _gram(columns, powers[1]), _gram(columns, powers[3])
+        yield _Matrices(gram, second, EPS * np.array([gram.diagonal(), second.diagonal()]))
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,21 @@ class _Expansion:
     mixing: Array
     errors: Array
     doubles: int
+
+
+def _expansion(m: int, weights: Array) -> _Expansion | None:
+    """For each spectrum's weights λ^½, λ, λ^(3/2) and λ², (A, 4, columns), if it saves work.
+
+    The sums are linear in the weights. Power laws over a few octaves have a numerical rank near 14,
+    so over a grid of spectra the sums for a basis of weights give all the others.
+    """
+    count = len(weights)
+    if count <= 4:
+        return None
+    expansion = _expand(weights.tobytes(), count)
+    terms = len(expansion.basis)
+    cheaper = terms + expansion.doubles < 4 * count - 4  # in Grams of single precision
+    return expansion if cheaper and 4 * terms * m**2 <= _SHARED_BYTES else None
 
 
 @lru_cache(maxsize=8)  # every seed asks the same
@@ -151,20 +166,46 @@ def _basis_grams(columns: Array, expansion: _Expansion) -> Array:
     return grams
 
 
-def _mixed(columns: Array, theta: Array, expansion: _Expansion) -> Iterator[_Sums]:
-    m, basis = len(columns), expansion.basis
-    grams = _basis_grams(columns, expansion)
-    projections = times(columns, theta * basis[:, None]).reshape(len(basis), -1)
+def _mixed(columns: Array, expansion: _Expansion) -> Iterator[_Matrices]:
+    m, grams = len(columns), _basis_grams(columns, expansion)
     # What a unit of weight adds to the diagonal.
     mean_squares = np.einsum("ij,ij->i", columns, columns) / columns.shape[1]
     step = max(1, min(8, _BATCH_BYTES // (8 * m * m)))
     for start in range(0, len(expansion.mixing), step):
-        mixing = expansion.mixing[start : start + step]
-        matrices = times(grams.T, mixing[:, 1::2])
-        vectors = times(projections.T, mixing[:, ::2]).reshape(len(mixing), 2, -1, m)
+        matrices = times(grams.T, expansion.mixing[start : start + step, 1::2])
         noises = expansion.errors[start : start + step, 1::2, None] * mean_squares
-        for (gram, second), (labels, cross), noise in zip(matrices, vectors, noises):
-            yield _Sums(unpack(gram, m), unpack(second, m), labels, cross, noise)
+        for (gram, second), noise in zip(matrices, noises):
+            yield _Matrices(unpack(gram, m), unpack(second, m), noise)
+
+
+def _shared_vectors(
+    sample: Sample, problems: Problems, weights: Array, expansion: _Expansion | None
+) -> Iterator[_Vectors]:
+    """For targets θ that all spectra share."""
+    m, log_targets = sample.m, problems.log_targets[:, sample.m :]
+    log_largest = log_targets.max(axis=1)
+    theta = np.exp(log_targets - finite_or_zero(log_largest)[:, None]) * problems.signs[:, m:]
+    if expansion:
+        basis, mixing = expansion.basis, expansion.mixing[:, ::2]
+        projections = times(sample.tail, theta * basis[:, None]).reshape(len(basis), -1)
+        sums = iter(times(projections.T, mixing).reshape(len(mixing), 2, -1, m))
+    else:
+        sums = (times(sample.tail, theta * powers[::2, None]) for powers in weights)
+    for (labels, cross), powers, log_unit in zip(sums, weights, problems.log_eigenvalues[:, m]):
+        yield _Vectors(labels, cross, dot(theta**2, powers[1]), log_largest + log_unit / 2)
+
+
+def _own_vectors(sample: Sample, problems: Problems, log_rho: Array) -> Iterator[_Vectors]:
+    """For each spectrum's own c, which falls even where θ grows. log_rho: (A, columns)."""
+    m = sample.m
+    for i, log_weights in enumerate(log_rho):
+        log_c, signs = problems.log_coefficients(i)[:, m:], problems.signs[:, m:]
+        log_scale = log_c.max(axis=1)
+        log_c -= finite_or_zero(log_scale)[:, None]
+        log_relative = problems.log_eigenvalues[i, m:] - problems.log_eigenvalues[i, m]
+        terms = np.exp([log_c, log_c + log_relative + log_weights]) * signs
+        labels, cross = times(sample.tail, terms)
+        yield _Vectors(labels, cross, np.exp(2 * log_c + log_weights).sum(axis=1), log_scale)
 
 
 def _extend(tail: Moments, rest: Moments, rotation: Array) -> Moments:

@@ -1,15 +1,12 @@
 """The deterministic equivalent of a decay law at any n and p, and its exponents as n → ∞."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sweep.cells import Array, log
-from sweep.theory.decay import Decay
-from sweep.theory.equivalent import equivalent
-
-Formula = Callable[[Array, Array, Array, Array, Array], tuple[Array, Array]]
+from sweep.theory.decay import Decay, Laws
+from sweep.theory.equivalent import Formula, Groups, equivalent
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _ENTRIES = 2**19  # of a temporary array
@@ -26,40 +23,70 @@ class Pair:
 
 
 def law_curves(
-    decay: Decay,
-    a: float,
-    r: Array,
+    laws: Laws,
     log_ridge: Array,
     n: Array,
     p: Array,
     formula: Formula = equivalent,
     *,
+    width: Array | None = None,
     coarse: bool = False,
 ) -> Pair:
-    """log bias (N, B, R) and log variance (N, B), for r (R,), log_ridge (N, B), n and p (N,).
+    """log bias (N, B, R) and log variance (N, B), for one a, log_ridge (N, B), n, p and width (N,).
 
     p may be inf. Under polynomial decay the later modes are summed by quadrature, to about four
     digits. `coarse` gives two or three, under either decay, and is cheap at any n.
     """
     n = np.asarray(n, dtype=float)
-    modes = _exponential_modes if decay.exponential else _polynomial_modes
-    k, counts = modes(a, n, p, coarse)
-    position = decay.position(k)[:, None]
-    counts = counts[:, None]
-    log_eigenvalues = -decay.critical(a) * position
+    find = _exponential_modes if laws.decay.exponential else _polynomial_modes
+    k, counts = find(laws.a.item(), n, p, coarse)
+    sizes = n[:, None], None if width is None else width[:, None]
 
-    bias = np.empty((*log_ridge.shape, len(r)))
+    bias = np.empty((*log_ridge.shape, len(laws.targets)))
     variance = np.empty(log_ridge.shape)
-    for targets in _slices(len(r), k.size):
-        log_power = log(counts) + log_eigenvalues - 2 * r[targets, None] * position
-        if not decay.exponential:
-            # The last group stands for a whole tail, in which λθ² falls faster than λ.
-            log_power[..., -1] += np.log(a / (2 * r[targets] + a))
-        for ridges in _slices(log_ridge.shape[1], log_power.size):
+    for targets in _slices(len(laws.targets), k.size):
+        groups = _groups(replace(laws, targets=laws.targets[targets]), k, counts, p)
+        for ridges in _slices(log_ridge.shape[1], groups.log_power.size):
             bias[:, ridges, targets], variance[:, ridges] = formula(
-                log_eigenvalues, counts, log_power[:, None], log_ridge[:, ridges], n[:, None]
+                groups, log_ridge[:, ridges], *sizes
             )
     return Pair(bias, variance)
+
+
+def _groups(laws: Laws, k: Array, counts: Array, p: Array) -> Groups:
+    """Of the modes k, (N, P), with an axis for the ridges after N.
+
+    The last group stands for all modes from there to p. None of them is learned, so only their
+    sums matter, and in each sum the terms fall at a rate of their own.
+    """
+    position = laws.decay.position(k).ravel()
+    log_eigenvalues = laws.log_eigenvalues(position).reshape(k.shape)
+    log_squares = 2 * laws.log_coefficients(position).reshape(-1, *k.shape).swapaxes(0, 1)
+
+    def log_counts(tail_rates: Array) -> Array:
+        """(N, rates, P), for terms whose sum from the k-th on falls at each of the rates."""
+        logs = np.repeat(log(counts)[:, None], len(tail_rates), axis=1)
+        logs[..., -1] = log(_tail_counts(laws.decay, k[:, -1:], p[:, None], tail_rates))
+        return logs
+
+    power_rates = laws.tail_rates[0]
+    parts = [log_eigenvalues, counts.copy(), log_squares + log_counts(power_rates)]
+    parts[1][:, -1:] = _tail_counts(laws.decay, k[:, -1:], p[:, None], laws.a)
+    if laws.test_a is not None and (log_ratios := laws.log_ratios(position)) is not None:
+        log_ratios = log_ratios.reshape(k.shape)
+        parts.append(log_ratios + log_counts(laws.test_a)[:, 0])
+        test_rates = power_rates + laws.test_a - laws.a
+        parts.append(log_ratios[:, None] + log_squares + log_counts(test_rates))
+    return Groups(*(part[:, None] for part in parts))
+
+
+@np.errstate(all="ignore")
+def _tail_counts(decay: Decay, first: Array, p: Array, rates: Array) -> Array:
+    """The sum of the terms from the mode `first` to p, over the first of them."""
+    if not decay.exponential:  # the quadrature goes up to any finite p
+        return np.where(np.isfinite(p), 0.0, (first - 0.5) / np.maximum(rates, 0))
+    modes = np.maximum(p - first + 1, 0)
+    return np.where(rates == 0, modes, np.expm1(-rates * modes) / np.expm1(-rates))
 
 
 def far_sizes(decay: Decay, a: float) -> Array:
@@ -70,7 +97,7 @@ def far_sizes(decay: Decay, a: float) -> Array:
 
 
 def limits(decay: Decay, a: Array, b: Array, r: Array, ratio: float) -> Pair:
-    """The exponents of the equivalent as n → ∞ with p/n → `ratio`, for a and b (...) and r (R,).
+    """The exponents of the equivalent as n → ∞ with p/n → `ratio`; a, b are (...), r (..., R).
 
     The effective ridge κ falls at the rate β = b, but for p > n no faster than λ_n. The modes
     above κ are learned, and the last of them, m, has the position u_m = t u_n. Then
@@ -97,7 +124,7 @@ def _slices(count: int, entries_each: int) -> list[slice]:
 
 
 def _exponential_modes(a: float, n: Array, p: Array, coarse: bool) -> tuple[Array, Array]:
-    """Indices and counts, (N, P), of the modes that are not negligible.
+    """Indices and counts, (N, P), of the modes that may be learned, and then the tail's first.
 
     If coarse, those past the 32nd are taken in groups, over which λ_k falls by at most e^½.
     """
@@ -105,12 +132,12 @@ def _exponential_modes(a: float, n: Array, p: Array, coarse: bool) -> tuple[Arra
     stride = np.clip(last // 128, 1, max(1, 0.5 // a)) if coarse else np.ones_like(last)
     groups = np.arange(max(0, np.ceil((last - 32) / stride).max()) + 1)
     edges = np.hstack([np.tile(np.arange(32), (len(n), 1)), 32 + stride * groups])
-    counts = np.diff(np.minimum(edges, p[:, None]))
-    return edges[:, :-1] + (np.maximum(counts, 1) + 1) / 2, counts
+    counts = np.diff(np.minimum(edges, p[:, None]), append=np.minimum(edges[:, -1:], p[:, None]))
+    return edges + (np.maximum(counts, 1) + 1) / 2, counts
 
 
 def _polynomial_modes(a: float, n: Array, p: Array, coarse: bool) -> tuple[Array, Array]:
-    """Indices and counts, (N, P): the first modes, a Gauss rule in log k, and an infinite tail."""
+    """Indices and counts, (N, P): the first modes, a Gauss rule in log k, and the tail's first."""
     exact = 32 if coarse else 128
     first = np.arange(1.0, exact + 1)
     finite = np.isfinite(p)[:, None]
@@ -122,5 +149,5 @@ def _polynomial_modes(a: float, n: Array, p: Array, coarse: bool) -> tuple[Array
     weights = x * span * np.tile(_WEIGHTS, panels) / (2 * panels)
     return (
         np.hstack([np.tile(first, (len(n), 1)), x + 0.5, end + 0.5]),
-        np.hstack([first <= p[:, None], weights, np.where(finite, 0.0, end / a)]),
+        np.hstack([first <= p[:, None], weights, np.zeros_like(end)]),
     )

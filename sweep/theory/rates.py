@@ -48,13 +48,19 @@ def table_1(
     variance = np.minimum(b / critical, 1) - 1
     if decay.exponential:
         tight = independent & strong
-        return Rates(bias[()], tight[()], np.where(strong, variance, np.nan)[()], tight[()])
-    generic_weak, rough = ~independent & ~strong, s <= 1 + 1e-10
+        return Rates(
+            bias=bias[()],
+            bias_tight=tight[()],
+            variance=np.where(strong, variance, np.nan)[()],
+            variance_tight=tight[()],
+        )
+    generic_weak = ~independent & ~strong
+    rough, saturated = s <= 1 + 1e-10, s > 2 + 1e-10
     return Rates(
-        np.where(generic_weak & rough, prior_bias(a, r), bias)[()],
-        (independent | (generic_weak & ~rough & (s <= 2 + 1e-10)))[()],
-        np.where(generic_weak, 2 * a, variance)[()],
-        independent[()],
+        bias=np.where(generic_weak & rough, prior_bias(a, r), bias)[()],
+        bias_tight=(independent | (generic_weak & ~rough & ~saturated))[()],
+        variance=np.where(generic_weak, 2 * a, variance)[()],
+        variance_tight=independent[()],
     )
 
 
@@ -63,6 +69,9 @@ def prior_bias(a: Any, r: Any) -> Any:
     return 0.0 - np.maximum(np.minimum(2 * (r - a), 2 - a), 0.0)
 
 
-def best_b(a: Any, r: Any) -> Any:
-    """The b that balances bias and variance under polynomial decay, both at n^(b/(1 + a) − 1)."""
-    return (1 + a) / ((1 + a) * np.minimum(POLYNOMIAL.source(a, r), 2) + 1)
+def best_b(a: Any, r: Any, steps: Any = 1) -> Any:
+    """The b that balances bias and variance under polynomial decay, both at n^(b/(1 + a) − 1).
+
+    steps: of iterated ridge, or inf for gradient flow.
+    """
+    return (1 + a) / ((1 + a) * np.minimum(POLYNOMIAL.source(a, r), 2 * steps) + 1)

@@ -59,7 +59,7 @@ def test_the_graded_route_settles_ordinary_cells(n, p, exponents):
     moments, expected = list(tails(sample, problems, None)), in_balls(design, spectra[-1], targets)
     with np.errstate(all="ignore"):
         for ridges in [slice(j, j + 1) for j in range(len(RIDGES))] + [ALL] * (n > 1):
-            found = graded(sample, moments, problems, ALL, ridges)
+            found = graded(sample, moments, problems, ridges)
             assert_vouched_for(found[-1], expected[ridges])
 
 
@@ -81,9 +81,9 @@ def test_error_estimates_cover_the_true_errors_as_two_rows_merge(gap, p):
     sample, problems = posed(design, spectra, targets)
     moments, expected = list(tails(sample, problems, None)), in_balls(design, spectra[0], targets)
     with np.errstate(all="ignore"):
-        shared = graded(sample, moments, problems, ALL, ALL)[0]
+        shared = graded(sample, moments, problems, ALL)[0]
         for j, logs in enumerate(expected):
-            alone = graded(sample, moments, problems, ALL, slice(j, j + 1))[0, 0]
+            alone = graded(sample, moments, problems, slice(j, j + 1))[0, 0]
             for found in shared[j], alone, pivoted(sample, problems, 0, j):
                 wrong = np.abs(found.logs - logs)
                 assert not (wrong > 1e-13 + 3 * found.errors).any()
@@ -113,7 +113,7 @@ def test_the_graded_estimate_covers_the_noise_that_a_tail_declares(row, exponent
     (tail.gram, tail.second)[row][...] += 1e-8 * np.tril(signs)
     tail.noise[row] += 1e-8
     with np.errstate(all="ignore"):
-        found = graded(sample, [tail], problems, ALL, weakest)[0, 0]
+        found = graded(sample, [tail], problems, weakest)[0, 0]
     wrong = np.abs(found.logs - in_balls(design, spectra[0], targets)[0])
     assert (wrong < 3 * found.errors).all()
     assert found.errors[-1] < 1e3 * wrong[-1]

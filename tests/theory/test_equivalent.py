@@ -6,8 +6,8 @@ from oracle import approx
 
 import sweep
 from sweep.cells import log
-from sweep.theory.decay import DECAYS
-from sweep.theory.equivalent import under_parameterised
+from sweep.theory.decay import DECAYS, Laws
+from sweep.theory.equivalent import Groups, under_parameterised
 from sweep.theory.laws import law_curves
 
 K = np.arange(1.0, 2001)
@@ -115,7 +115,9 @@ def test_the_mean_gaussian_risk_is_the_predicted_one():
 )
 def test_laws_summed_by_quadrature_equal_explicit_sums(decay, a):
     law, r, ridges = DECAYS[decay], np.array([0.1, 2]), np.array([1e-3, 1e-9])
-    summed = law_curves(law, a, r, np.log(ridges)[None], np.array([400]), np.array([2000]))
+    summed = law_curves(
+        Laws(law, np.array([a]), r), np.log(ridges)[None], np.array([400]), np.array([2000])
+    )
     found = sweep.predict(
         np.exp(-law.critical(a) * law.position(K)),
         np.exp(-np.outer(r, law.position(K))),
@@ -131,7 +133,9 @@ def test_laws_summed_by_quadrature_equal_explicit_sums(decay, a):
 @pytest.mark.parametrize("a", [0.125, 1, 6])
 def test_at_infinite_rank_the_ridgeless_variance_tends_to_a(a):
     no_ridge, n, p = np.full((1, 1), -np.inf), np.array([1e24]), np.array([np.inf])
-    variance = law_curves(DECAYS["polynomial"], a, np.ones(1), no_ridge, n, p).variance
+    variance = law_curves(
+        Laws(DECAYS["polynomial"], np.array([a]), np.ones(1)), no_ridge, n, p
+    ).variance
     assert np.exp(variance[0, 0]) == approx(a, rel=1e-3)
 
 
@@ -144,7 +148,7 @@ def test_limiting_slopes_are_table_1_under_polynomial_decay(small):
 
 def test_the_under_parameterised_limit_follows_its_formula():
     spectrum, power, ridges = np.array([1, 0.5]), np.array([[3, 2]]), np.array([0, 0.5])
-    logs = under_parameterised(np.log(spectrum), np.ones(2), np.log(power), log(ridges), 10)
+    logs = under_parameterised(Groups(np.log(spectrum), np.ones(2), np.log(power)), log(ridges), 10)
     assert np.exp(logs[0][:, 0]) == approx([0, 3 / 9 + 2 / 4], 1e-12)
     assert np.exp(logs[1]) == approx([0.2, (4 / 9 + 1 / 4) / 10], 1e-12)
 

@@ -159,6 +159,10 @@ def _stored_values(stored: Metadata, wanted: Metadata, axis: str) -> np.ndarray:
     if axis in stored.axes:
         return stored.axes[axis]
     values = _values_of(stored, key := wanted.listed[axis])
+    if None in values and key in stored.settings:
+        raise InputError(
+            f"{key}: the store's cells have none, which has no place in a list; use a new --out"
+        )
     if None in values:
         raise InputError(
             f"{key}: the store does not record which value it had; "

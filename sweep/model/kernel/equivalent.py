@@ -10,7 +10,7 @@ from sweep.model.kernel.targets import MAX_DEGREE
 from sweep.model.kernel.zonal import Zonal, ZonalTarget, target_series
 from sweep.solver import ball
 from sweep.solver.kernel.harmonics import Hypercube
-from sweep.theory.equivalent import equivalent
+from sweep.theory.equivalent import Groups, equivalent
 
 _MOST_DEGREES = 256
 _MODES_PER_POINT = 8
@@ -33,9 +33,8 @@ def log_risks(
     order, learnable = np.argsort(-log_eigenvalues), log_eigenvalues > -np.inf
     counts = np.where(learnable, counts, 0.0)[order]
     sizes = np.broadcast_to(n[:, None].astype(float), log_ridges.shape)
-    log_bias, log_variance = equivalent(
-        log_eigenvalues[order], counts, log(power * learnable)[:, order], log_ridges, sizes
-    )
+    groups = Groups(log_eigenvalues[order], counts, log(power * learnable)[:, order])
+    log_bias, log_variance = equivalent(groups, log_ridges, sizes)
     with np.errstate(invalid="ignore"):
         lost = log(power[:, ~learnable].sum(axis=1)) + np.logaddexp(0, log_variance)[..., None]
         log_bias = np.logaddexp(log_bias, lost)

@@ -16,6 +16,7 @@ from sweep.model.kernel.functions import Function, Kernel, Polynomial
 from sweep.model.kernel.matrices import Distinct, lift, regression
 from sweep.model.kernel.targets import Labelling, Target
 from sweep.solver.estimate import TOLERANCE
+from sweep.solver.filters.estimator import RIDGE, Estimator
 from sweep.solver.kernel import panels, sampling
 from sweep.solver.kernel.duals import without_null_space
 from sweep.solver.kernel.harmonics import Hypercube, Sphere
@@ -43,6 +44,7 @@ class Setting:
     d: int
     budget: float
     rounding: float = 0.0
+    estimator: Estimator = RIDGE
 
     @cached_property
     def series(self) -> zonal.Zonal | None:
@@ -165,6 +167,7 @@ class _Risks:
                     budget,
                     variance=self.variance,
                     most_bits=zonal.MOST_BITS,
+                    estimator=self.setting.estimator,
                 )
                 result.take(ridges, Integrals.exact(found.means), result.unresolved()[ridges])
         return result
@@ -198,6 +201,7 @@ class _Risks:
             self._ball_budget,
             variance=self.variance,
             tolerance=tolerance,
+            estimator=setting.estimator,
         )
 
     def _values(self, points: Array, exact: bool) -> Array:
@@ -230,7 +234,9 @@ class _Risks:
         setting, kernel, d = self.setting, self.setting.kernel, self.setting.d
         if not isinstance(kernel, Polynomial):
             return None
-        if self.log_shifts.min() > np.log(0.01 * kernel.of_products(np.ones(1))[0]):
+        if setting.estimator.log_cutoffs(self.log_shifts).min() > np.log(
+            0.01 * kernel.of_products(np.ones(1))[0]
+        ):
             return None
         space = setting.domain.space
         if space:

@@ -18,7 +18,8 @@ from sweep.model.kernel.integrate import Setting, integrate
 from sweep.model.kernel.matrices import evaluate
 from sweep.model.kernel.targets import TARGETS, Harmonic, Labelling, Target
 from sweep.model.kernel.zonal import Zonal
-from sweep.model.ridge import CONVENTION, RidgeKeys
+from sweep.model.ridge import CONVENTION, EstimatorKey, RidgeKeys
+from sweep.solver.filters.estimator import Estimator
 from sweep.solver.kernel import panels, sampling
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 _Domain = Annotated[str, PlainValidator(domain_name)]
 
 
-class KernelOnDomain(RidgeKeys, KernelModel):
+class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
     conventions = (
         f"{CONVENTION} risk = bias + noise * variance. bias_error and variance_error are errors of "
         "the integration: they cover the truth in about 95% of samples, or with test_points are "
@@ -163,7 +164,11 @@ class KernelOnDomain(RidgeKeys, KernelModel):
         else:
             m = 2 * n if test.space else 4 * sampling.first_count(n)
         ridges = sizes[self.ridge_axis]
-        flops = (2 * m + 8 * n) * n * n if ridges >= 3 else (2.4 * m + 0.5 * n) * n * n * ridges
+        flops = (
+            (2 * m + 8 * n) * n * n
+            if ridges >= 3 or self.estimator != "ridge"
+            else (2.4 * m + 0.5 * n) * n * n * ridges
+        )
         memory = 64 * n * n + 40 * min(n * m, 2**23) + 32 * self._d * (n + m)
         return Cost(flops, 5e-3 + 2e-8 * n * (n + m), memory)
 
@@ -181,6 +186,7 @@ class KernelOnDomain(RidgeKeys, KernelModel):
                 self._d,
                 self.precision_budget,
                 self._rounding.get(features, 0.0),
+                Estimator.named(self.estimator),
             )
         return self._settings[features]
 
@@ -219,7 +225,7 @@ class KernelOnDomain(RidgeKeys, KernelModel):
         return cls.model_construct(**{**settings, **held})
 
     def theory(self, ds: "xr.Dataset") -> "dict[str, Theory]":
-        """On the sphere and the hypercube, the deterministic equivalent."""
+        """On the sphere and the hypercube, the deterministic equivalent of a ridge."""
         import xarray as xr
 
         from sweep.model.claims import Theory
@@ -236,7 +242,11 @@ class KernelOnDomain(RidgeKeys, KernelModel):
         log_bias[..., known], log_variance = equivalent.log_risks(zonal, chosen, n, log_ridges)
         dims = "n", self.ridge_axis, "target"
         valid = xr.DataArray(equivalent.holds(zonal, n, log_variance), dims=self.ridge_axis)
+        is_ridge = xr.DataArray(self.is_ridge(log_ridges), dims=dims[:2])
+        valid &= is_ridge.all("n")
         return {
-            name: Theory(predicted=xr.DataArray(logs, dims=dims[: logs.ndim]), valid=valid)
+            name: Theory(
+                predicted=xr.DataArray(logs, dims=dims[: logs.ndim]).where(is_ridge), valid=valid
+            )
             for name, logs in (("bias", log_bias), ("variance", log_variance))
         }

@@ -1,21 +1,28 @@
 """Ridge regression on whitened features with a known spectrum: what such models share."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
 from sweep.cells import Array, Grid
+from sweep.hashing import array_digest
 from sweep.model.axes import choice
 from sweep.model.base import Coordinate, Cost, Model, Variable, stream
 from sweep.model.features import Custom, Family, Sine, fair_signs, families
 from sweep.model.linear import trials
-from sweep.model.linear.cost import solver_cost
-from sweep.model.ridge import RidgeKeys
+from sweep.model.linear.cost import projected_cost, solver_cost
+from sweep.model.linear.width import Projector, projected_sample, width_at, width_rule
+from sweep.model.ridge import EstimatorKey, RidgeKeys
 from sweep.solver.design import Design
+from sweep.solver.projected.basis import Projection
+
+TARGET_AXES = ("r", "s")
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,12 @@ class Problem:
     points : ndarray, or None
         Where sine features were drawn, (n,); or a kernel's sample, (n, d). A kernel has no design,
         eigenvalues or target, and they are None.
+    estimator : str
+        What is done with the ridge.
+    test_eigenvalues : ndarray, (p,), or None
+        The spectrum at test time, if it differs.
+    projection : ndarray, (p, width), or None
+        F, with entries N(0, 1/width), if the learner sees only ZΣ^½F.
 
     Examples
     --------
@@ -47,9 +60,12 @@ class Problem:
     target: Array | None
     ridge: float
     points: Array | None
+    estimator: str = "ridge"
+    test_eigenvalues: Array | None = None
+    projection: Array | None = None
 
 
-class Linear(RidgeKeys, Model):
+class Linear(EstimatorKey, RidgeKeys, Model):
     features: Annotated[dict[str, Family], BeforeValidator(families)] = Field(
         description="Any of `gaussian`, `rademacher` and `sine`, or your own."
     )
@@ -57,6 +73,11 @@ class Linear(RidgeKeys, Model):
         default="positive",
         title="signs of the target",
         description="Of the target's coefficients: `positive`, or `random` for fair signs by seed.",
+    )
+    width: Annotated[str, BeforeValidator(width_rule)] | None = Field(
+        default=None,
+        description="How many random projections of the features the learner sees: a number, "
+        '`"2n"` or `"n^0.5"`.',
     )
 
     @abstractmethod
@@ -72,7 +93,7 @@ class Linear(RidgeKeys, Model):
 
     def variables(self) -> dict[str, Variable]:
         dims = tuple(self.own_axes())
-        without_target = tuple(dim for dim in dims if dim != "r")
+        without_target = tuple(dim for dim in dims if dim not in TARGET_AXES)
         return {
             "bias": Variable(dims, "bias"),
             "variance": Variable(without_target, "variance per unit noise"),
@@ -123,6 +144,33 @@ class Linear(RidgeKeys, Model):
             lambda: family.in_balls(stream(seed, features, n), n, p),
         )
 
+    def width_at(self, n: int) -> int | None:
+        return None if self.width is None else width_at(str(self.width), n)
+
+    def projection(self, features: str, n: int, seed: int) -> Array | None:
+        """F, with its scale."""
+        if (width := self.width_at(n)) is None:
+            return None
+        return Projector.of(seed, self.columns(features, n)).matrix(width) / np.sqrt(width)
+
+    @contextmanager
+    def drawn(self, features: str, n: int, seed: int) -> Iterator[tuple[Design, Projection | None]]:
+        """The sample, and its projection for the ridges of `solver_ridges`."""
+        draw, family = partial(self.sample, features, n, seed), self.family(features)
+        if (width := self.width_at(n)) is None:
+            yield draw(), None
+            return
+        drawer: tuple[object, ...] = type(family), *vars(family).values()
+        if isinstance(family, Custom):  # only its draw tells whether it is still the same
+            drawer = array_digest(self.design(features, n, seed)), type(family.own)
+        key = features, drawer, n, self.columns(features, n)
+        with projected_sample(key, draw, seed, width) as sample:
+            yield sample
+
+    def solver_ridges(self, n: int, grid: Grid) -> Array:
+        """log λ for the solver, whose F has unit entries so that all widths can share it."""
+        return self.log_ridges(n, grid) + np.log(self.width_at(n) or 1)
+
     def points(self, features: str, n: int, seed: int) -> Array | None:
         family = self.family(features)
         return family.points(stream(seed, features, n), n) if isinstance(family, Sine) else None
@@ -131,5 +179,8 @@ class Linear(RidgeKeys, Model):
         return fair_signs(stream(seed, "signs"), p) if self.signs == "random" else np.ones(p)
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
-        spectra, ridges, targets = sizes.get("a", 1), sizes[self.ridge_axis], sizes.get("r", 1)
-        return solver_cost(n, self.columns(features, n), spectra, ridges, targets)
+        spectra, ridges = sizes.get("a", 1), sizes[self.ridge_axis]
+        p, targets = self.columns(features, n), sizes.get("r", sizes.get("s", 1))
+        if (width := self.width_at(n)) is not None:
+            return projected_cost(n, p, width, spectra, ridges, targets)
+        return solver_cost(n, p, spectra, ridges, targets, self.estimator == "ridge")

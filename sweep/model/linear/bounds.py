@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from sweep.cells import Array, Cells, Grid
 from sweep.model.base import Cost, Variable
@@ -19,6 +20,16 @@ class Bounded(Spectral):
         if p == "inf":
             raise ValueError("the master inequalities need a finite p")
         return p
+
+    @model_validator(mode="after")
+    def _plain_ridge(self) -> Self:
+        for key in ("estimator", "width", "test_a"):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(
+                    f"{key}: the master inequalities are about plain ridge regression; "
+                    "leave it out, or use the default model"
+                )
+        return self
 
     def _has_series(self, features: str) -> bool:
         return False
@@ -38,13 +49,14 @@ class Bounded(Spectral):
         return Cost(cost.flops + splits * flops, cost.seconds + splits * 4e-4, 3 * cost.memory)
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
-        problems, design = self.problems(features, n, seed, grid), self.design(features, n, seed)
+        problems = self.solver_input(features, n, seed, grid)
+        design = self.design(features, n, seed)
         splits = default_splits(*design.shape)
         # The last entry stands for no split, which is all there is at p = 1.
         variance = np.full((*problems.log_ridges.shape, len(splits) + 1), np.inf)
         bias = np.repeat(variance[:, :, None], len(problems.signs), axis=2)
-        targets = problems.log_targets, problems.signs
         for i, spectrum in enumerate(problems.log_eigenvalues):
+            targets = problems.log_theta(i), problems.signs
             for j, k in enumerate(splits):
                 found = log_bounds(design, spectrum, *targets, problems.log_ridges[i], k)
                 bias[i, ..., j], variance[i, :, j] = found["bias"], found["variance"]

@@ -1,6 +1,7 @@
 """The spectral model in ball arithmetic, with true power laws."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from flint import arb, arb_mat, arb_poly, ctx
@@ -9,38 +10,54 @@ from sweep.cells import Array
 from sweep.solver import ball, certified
 from sweep.solver.certified import BallProblem
 from sweep.solver.design import Design
-from sweep.theory.decay import POLYNOMIAL, Decay
+from sweep.theory.decay import POLYNOMIAL, Decay, Laws
 
-# The series have poles that cancel at whole exponents. Multiplying a and r by this steps off them.
+# The series have poles that cancel at whole exponents. Multiplying all by this steps off them.
 _OFF_POLES = 1 + 3 * 2.0**-50
 
 
 def finite_rank(
-    decay: Decay, design: Design, signs: Array, a: Array, r: Array, i: int
+    laws: Laws, design: Design, signs: Array, projection: Array | None
 ) -> list[BallProblem]:
-    """The problem of the i-th value of a, on each version of the design. signs: of θ, (p,)."""
-    position = _position(decay, np.arange(len(signs)))
-    eigenvalues = np.exp(position * -decay.critical(arb(a[i])))
-    targets = np.exp(-np.outer(ball.balls(r), position)) * signs
-    return [certified.finite_rank(z, eigenvalues, targets) for z in design.in_balls()]
+    """The problem of one spectrum, on each version of the design. signs: of θ, (p,)."""
+    laws, position = _in_balls(laws), _position(laws.decay, np.arange(len(signs)))
+    eigenvalues = np.exp(laws.log_eigenvalues(position)[0])
+    targets = np.exp(laws.log_targets(position).reshape(-1, len(signs))) * signs
+    log_ratios = laws.log_ratios(position)
+    ratios = None if log_ratios is None else np.exp(log_ratios[0])
+    return [
+        certified.finite_rank(z, eigenvalues, targets, ratios, projection)
+        for z in design.in_balls()
+    ]
 
 
-def infinite_rank(points: Array, signs: Array, a: Array, r: Array, i: int) -> list[BallProblem]:
+def infinite_rank(laws: Laws, points: Array, signs: Array) -> list[BallProblem]:
     """The same for sines at p = inf, from the whole series: in balls nothing needs grading.
 
-    λ_k = ω_k^(−decay) and c_k = ±ω_k^(−rate). The modes past the signs given are positive.
+    λ_k = λ₀ ω_k^(−decay) and c_k = ±c₀ ω_k^(−rate). The modes past the signs given are positive.
     """
-    decay = 1 + arb(a[i]) * _OFF_POLES
-    rates = ball.balls(r) * _OFF_POLES + np.array(decay / 2)
+    laws, origin = _in_balls(laws, _OFF_POLES), ball.balls([0.0])
+    decay, rates = 1 + laws.a[0], (1 + laws.tail_rates[0]) / 2
+    unit = np.exp(laws.log_eigenvalues(origin))[0, 0]
+    scales = np.exp(laws.log_coefficients(origin))[0, :, 0]
     problem = BallProblem(
-        gram=_gram(points, decay),
-        second=_gram(points, 2 * decay),
-        labels=_projections(points, signs, rates),
-        cross=_projections(points, signs, rates + np.array(decay)),
-        power=ball.each(lambda s: s.zeta(0.5) / arb.pi() ** s, 2 * rates),
-        recovered=np.zeros(len(r), dtype=bool),
+        gram=_gram(points, decay) * unit,
+        second=_gram(points, 2 * decay) * unit**2,
+        labels=ball.matrix(_projections(points, signs, rates) * scales),
+        cross=ball.matrix(_projections(points, signs, rates + np.array(decay)) * scales) * unit,
+        power=ball.each(lambda s: s.zeta(0.5) / arb.pi() ** s, 2 * rates) * scales**2,
+        recovered=np.zeros(len(rates), dtype=bool),
     )
     return [problem]
+
+
+def _in_balls(laws: Laws, factor: float = 1.0) -> Laws:
+    return replace(
+        laws,
+        a=ball.balls(laws.a) * factor,
+        targets=ball.balls(laws.targets) * factor,
+        test_a=None if laws.test_a is None else ball.balls(laws.test_a),
+    )
 
 
 def _gram(points: Array, s: arb) -> arb_mat:
@@ -55,13 +72,13 @@ def _gram(points: Array, s: arb) -> arb_mat:
     return ball.matrix(gram)
 
 
-def _projections(points: Array, signs: Array, exponents: Array) -> arb_mat:
+def _projections(points: Array, signs: Array, exponents: Array) -> Array:
     """Σ_k ±ω_k^(−s) √2 sin(ω_k x), with a row for each point and a column for each exponent."""
     x, negative = ball.balls(points), np.flatnonzero(signs < 0)
     whole = np.array([ball.each(_series(s, odd=True), x) for s in exponents])
     weights = np.exp(-np.outer(_position(POLYNOMIAL, negative), exponents))
     flipped = ball.matrix(ball.sines(points, negative)) * ball.matrix(weights)
-    return ball.matrix(whole.T) * arb(2).sqrt() - 2 * flipped
+    return ball.entries(ball.matrix(whole.T) * arb(2).sqrt() - 2 * flipped)
 
 
 def _series(s: arb, *, odd: bool) -> Callable[[arb], arb]:

@@ -19,24 +19,27 @@ from scipy import linalg, sparse
 from sweep.cells import EPS, Array
 from sweep.solver.products import times, unpack
 from sweep.solver.tails import Moments
+from sweep.theory.decay import Laws
 
 _TERMS, _PANEL = 10, 0.15  # Chebyshev terms, and the width in log t, that give F to roundoff
 _PANELS = 246  # reach down to 2⁻⁵³, the least gap between points
 _PAIRS = 2**13  # evaluated together, in cache
 
 
-def remainder(points: Array, last: int, a: Array, r: Array, spectra: slice) -> Iterator[Moments]:
+def remainder(spectra: slice, points: Array, last: int, laws: Laws) -> Iterator[Moments]:
     """Moments of the modes past `last`, for a slice of the values of a.
 
     The two Grams use 2 sin(ωx) sin(ωx′) = cos ω(x − x′) − cos ω(x + x′).
     """
-    a, n, omega = a[spectra], len(points), (last + 0.5) * np.pi
+    laws, n, omega = laws[spectra], len(points), (last + 0.5) * np.pi
+    a, first = laws.a, np.log([omega])
+    log_units, log_scales = laws.log_eigenvalues(first), laws.log_coefficients(first)
     excess = np.stack([a, 1 + 2 * a])  # s − 1 of the two Grams, which 1 + a would round away
     packed = _packed_grams(points, omega, tuple(excess.ravel())).reshape(2, len(a), -1)
-    rate = r + (1 + a[:, None]) / 2  # of c
+    rate = (1 + laws.tail_rates) / 2  # of c
     envelope = _envelope(points, omega, np.stack([rate, rate + 1 + a[:, None]], axis=1))
     sines = np.sqrt(2) * (envelope * np.exp(1j * omega * points)).imag
-    power = _at_zero(omega, 2 * r + a[:, None])
+    power = _at_zero(omega, laws.tail_rates)
     noise = 2 * EPS * _at_zero(omega, excess.T)  # small entries are as wrong as large ones
     for i in range(len(a)):
         yield Moments(
@@ -45,8 +48,8 @@ def remainder(points: Array, last: int, a: Array, r: Array, spectra: slice) -> I
             labels=sines[i, 0],
             cross=sines[i, 1],
             power=power[i],
-            log_unit=-(1 + a[i]) * np.log(omega),
-            log_scale=-rate[i] * np.log(omega),
+            log_unit=log_units[i, 0],
+            log_scale=log_scales[i, :, 0],
             noise=noise[i, :, None],
         )
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from sweep.cells import Cells, Grid
-from sweep.model.axes import Exponents, RidgeExponents, choice, rounded
+from sweep.cells import Array, Cells, Grid
+from sweep.model.axes import Exponents, RidgeExponents, choice, rounded, scalar
 from sweep.model.base import Coordinate, Cost, Variable
 from sweep.model.coordinates import require_coordinates, values_of
 from sweep.model.features import Sine
@@ -17,13 +17,15 @@ from sweep.model.linear.base import Linear, Problem
 from sweep.model.linear.cost import with_sine_tail
 from sweep.model.linear.rank import rank, rank_rule
 from sweep.model.ridge import ridge_law
+from sweep.solver.filters.estimator import Estimator
 from sweep.solver.problem import Problems
-from sweep.theory.decay import DECAYS, Decay
+from sweep.theory.decay import DECAYS, Decay, Laws
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from sweep.model.claims import Theory
+    from sweep.solver.certified import BallProblem
 
 EXPLICIT = 4  # at infinite rank, this many times n modes are drawn; the others are summed as series
 
@@ -42,8 +44,20 @@ class Spectral(Linear):
     a: Exponents = Field(
         title="decay of the spectrum", description="Decay of the spectrum, above 0 and up to 1,000."
     )
-    r: Exponents = Field(
-        title="decay of the target", description="Decay of the target, above 0 and up to 1,000."
+    r: Exponents | None = Field(
+        default=None,
+        title="decay of the target",
+        description="Decay of the target, above 0 and up to 1,000.",
+    )
+    s: Exponents | None = Field(
+        default=None,
+        title="source coefficient",
+        description="The target axis by source coefficient, in place of `r`. It reaches r ≤ 0.",
+    )
+    test_a: Annotated[float, BeforeValidator(scalar(0, 1000, above=True))] | None = Field(
+        default=None,
+        title="decay of the test spectrum",
+        description="Decay of the spectrum at test time, if it is not `a`. It needs a finite `p`.",
     )
     b_ratio: RidgeExponents | None = Field(
         default=None,
@@ -56,6 +70,23 @@ class Spectral(Linear):
         description='The rank: a number, a multiple such as `"4n"`, or `inf`, which needs sines '
         "and polynomial decay.",
     )
+
+    @model_validator(mode="after")
+    def _one_target_axis(self) -> Self:
+        if (self.r is None) == (self.s is None):
+            found = "none" if self.r is None else "both"
+            raise ValueError(f"exactly one of r and s must name the target axis, but found {found}")
+        return self
+
+    @model_validator(mode="after")
+    def _rank_suits_the_choices(self) -> Self:
+        if self.width is not None and not (self.p or "").isdecimal():
+            raise ValueError(
+                "width: needs a fixed p, such as p = 2000, so that every width and n has one target"
+            )
+        if self.test_a is not None and self.p == "inf":
+            raise ValueError('test_a: needs a finite p, such as "4n", and not inf')
+        return self
 
     @model_validator(mode="after")
     def _infinite_rank_needs_series(self) -> Self:
@@ -77,7 +108,7 @@ class Spectral(Linear):
 
     def rule(self, features: str) -> str:
         if self.p is None:
-            return "inf" if self._has_series(features) else "4n"
+            return "inf" if self._has_series(features) and self.test_a is None else "4n"
         return self.p if isinstance(self.p, str) else rank_rule(self.p)  # restored from an axis
 
     def rank(self, features: str, n: int) -> float:
@@ -86,8 +117,16 @@ class Spectral(Linear):
     def columns(self, features: str, n: int) -> int:
         return EXPLICIT * n if self.rule(features) == "inf" else int(self.rank(features, n))
 
+    @property
+    def target_axis(self) -> str:
+        return "r" if self.s is None else "s"
+
     def own_axes(self) -> Grid:
-        return {"a": np.array(self.a), **self.ridge_grid(), "r": np.array(self.r)}
+        targets = {self.target_axis: np.array(self.s or self.r)}
+        return {"a": np.array(self.a), **self.ridge_grid(), **targets}
+
+    def laws(self, grid: Grid) -> Laws:
+        return Laws.of(self.law, grid, self.test_a)
 
     def variables(self) -> dict[str, Variable]:
         variables = super().variables()
@@ -98,8 +137,11 @@ class Spectral(Linear):
 
     def coordinates(self, features: str, axes: Grid) -> dict[str, Coordinate]:
         a, tidy = axes["a"][:, None], np.vectorize(rounded)
-        source = tidy(self.law.source(a, axes["r"]))
-        derived = {"s": Coordinate(("a", "r"), source, "source coefficient")}
+        laws = self.laws(axes)
+        if laws.by_source:
+            derived = {"r": Coordinate(("a", "s"), tidy(laws.r), "decay of the target")}
+        else:
+            derived = {"s": Coordinate(("a", "r"), tidy(laws.s), "source coefficient")}
         if "b_ratio" in axes:
             b, _ = ridge_law(self.law, axes, self.ridge_scale, a)
             derived["b"] = Coordinate(("a", "b_ratio"), tidy(b), "decay of the ridge")
@@ -109,56 +151,80 @@ class Spectral(Linear):
         cost = super().cost(features, n, sizes)
         return with_sine_tail(cost, n, sizes["a"]) if self.rule(features) == "inf" else cost
 
-    def problems(self, features: str, n: int, seed: int, grid: Grid) -> Problems:
-        """The logarithms of spectra, targets and ridges on the drawn columns."""
-        a, p = grid["a"][:, None], self.columns(features, n)
-        position, ridges = self.law.position(np.arange(1, p + 1)), self.log_ridges(n, grid)
+    def solver_input(self, features: str, n: int, seed: int, grid: Grid) -> Problems:
+        """The logarithms of every spectrum, target and ridge, on the drawn columns."""
+        laws, p = self.laws(grid), self.columns(features, n)
+        position, ridges = self.law.position(np.arange(1, p + 1)), self.solver_ridges(n, grid)
         return Problems(
-            -self.law.critical(a) * position,
-            -grid["r"][:, None] * position,
-            np.broadcast_to(self.target_signs(seed, p), (len(grid["r"]), p)),
-            np.broadcast_to(ridges, (len(a), ridges.shape[-1])),
+            log_eigenvalues=laws.log_eigenvalues(position),
+            log_targets=laws.log_targets(position),
+            signs=np.broadcast_to(self.target_signs(seed, p), (len(laws.targets), p)),
+            log_ridges=np.broadcast_to(ridges, (len(laws.a), ridges.shape[-1])),
+            log_ratios=laws.log_ratios(position),
+            estimator=Estimator.named(self.estimator),
         )
+
+    def _series_points(self, features: str, n: int, seed: int) -> Array | None:
+        """The sample's points, if the modes past the drawn columns are summed as series."""
+        return self.points(features, n, seed) if self.rule(features) == "inf" else None
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
         from sweep.model.linear import high_precision, sine_tail
         from sweep.solver.escalate import solve
 
-        problems, points = self.problems(features, n, seed, grid), self.points(features, n, seed)
-        design, signs, a, r = (
-            self.sample(features, n, seed),
-            problems.signs[0],
-            grid["a"],
-            grid["r"],
-        )
-        if points is not None and self.rule(features) == "inf":
-            remainder = partial(sine_tail.remainder, points, EXPLICIT * n, a, r)
-            in_balls = partial(high_precision.infinite_rank, points, signs, a, r)
-        else:
-            remainder = None
-            in_balls = partial(high_precision.finite_rank, self.law, design, signs, a, r)
-        bias, variance = solve(design, problems, in_balls, self.precision_budget, remainder)
+        laws, inputs = self.laws(grid), self.solver_input(features, n, seed, grid)
+        signs = inputs.signs[0]
+        points = self._series_points(features, n, seed)
+        remainder = None
+        if points is not None:
+            remainder = partial(sine_tail.remainder, points=points, last=len(signs), laws=laws)
+
+        def in_balls(i: int) -> "list[BallProblem]":
+            if points is not None:
+                return high_precision.infinite_rank(laws[i : i + 1], points, signs)
+            matrix = projection.matrix if projection else None
+            return high_precision.finite_rank(laws[i : i + 1], design, signs, matrix)
+
+        with self.drawn(features, n, seed) as (design, projection):
+            bias, variance = solve(
+                design,
+                inputs,
+                in_balls,
+                budget=self.precision_budget,
+                remainder=remainder,
+                projection=projection,
+            )
         return {"bias": bias, "variance": variance}
 
     def problem(self, features: str, n: int, seed: int, grid: Grid) -> Problem:
         from sweep.model.linear import sine_tail
 
-        problems, points = self.problems(features, n, seed, grid), self.points(features, n, seed)
-        design, eigenvalues = self.design(features, n, seed), np.exp(problems.log_eigenvalues[0])
-        target = np.exp(problems.log_targets[0]) * problems.signs[0]
-        if points is not None and self.rule(features) == "inf":
-            tail = next(sine_tail.remainder(points, EXPLICIT * n, grid["a"], grid["r"], slice(1)))
+        logs, design = self.solver_input(features, n, seed, grid), self.design(features, n, seed)
+        eigenvalues = np.exp(logs.log_eigenvalues[0])
+        target = np.exp(logs.log_theta(0)[0]) * logs.signs[0]
+        tested = None if logs.log_ratios is None else logs.log_eigenvalues + logs.log_ratios
+        if (points := self._series_points(features, n, seed)) is not None:
+            tail = next(sine_tail.remainder(slice(1), points, len(target), self.laws(grid)))
             pairs = zip((design, eigenvalues, target), sine_tail.fold(tail))
             design, eigenvalues, target = map(np.hstack, pairs)
         return Problem(
-            design, eigenvalues, target, float(np.exp(problems.log_ridges[0, 0])), points
+            design=design,
+            eigenvalues=eigenvalues,
+            target=target,
+            ridge=float(np.exp(self.log_ridges(n, grid).flat[0])),
+            points=self.points(features, n, seed),
+            estimator=self.estimator,
+            test_eigenvalues=None if tested is None else np.exp(tested[0]),
+            projection=self.projection(features, n, seed),
         )
 
     def theory(self, ds: "xr.Dataset") -> "dict[str, Theory]":
-        from sweep.model.linear.paper_claims import paper_claims
+        from sweep.model.linear.predictions import Sweep
+        from sweep.model.linear.scaling_claims import claims
 
         ((features, family),) = self.features.items()
-        grid = values_of(ds, "n", "a", self.ridge_axis, "r")
+        grid = values_of(ds, "n", "a", self.ridge_axis, self.target_axis)
         require_coordinates(ds, self.coordinates(features, grid))
-        rule = self.rule(features)
-        return paper_claims(self.law, family.independent, rule, self.ridge_scale, grid)
+        width = None if self.width is None else str(self.width)
+        swept = Sweep.of(self.law, self.rule(features), self.ridge_scale, grid, width, self.test_a)
+        return claims(swept, family.independent, Estimator.named(self.estimator).steps)

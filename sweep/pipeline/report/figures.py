@@ -43,7 +43,7 @@ from sweep.plot.slices import find, is_numeric, nearest
 logger = logging.getLogger(__name__)
 
 # The axes that a default phase diagram spans, if they vary: the first of them, and the last.
-_PHASE_AXES = ("a", *RIDGE_AXES, "r", "target")
+_PHASE_AXES = ("a", *RIDGE_AXES, "r", "s", "target")
 _NO_RIDGE = {"b": math.inf, "b_ratio": math.inf, "ridge": 0.0}
 # Editable text, and the same bytes each time.
 _STYLE: Any = {"pdf.fonttype": 42, "svg.hashsalt": "sweep"}
@@ -213,7 +213,7 @@ def figure_of(
     panels = spec.each_panel()
     if isinstance(spec, PhaseSpec):
         phases = prepare_phases(ds, _request(spec, panels[0], options))
-        return draw_phases(phases, spec.columns, None), [phases.fits]
+        return draw_phases(phases, spec.columns, None), [phases.curves]
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     figure, axes = canvas(None, math.ceil(len(panels) / columns), columns)
     fits = []

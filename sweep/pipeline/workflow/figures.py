@@ -100,7 +100,9 @@ class FigureSpec(BaseModel):
 
     def check(self, variables: Mapping[str, Sequence[str]], axes: Sequence[str]) -> None:
         """Raise a ValueError unless the figure can be drawn from these variables on these axes."""
-        used_up = ("n", "seed") if self.fitted else ("seed",)
+        along = [getattr(self, key) for key in self.axis_keys]
+        is_local = isinstance(self, PhaseSpec) and "n" in along
+        used_up = ("n", "seed") if self.fitted and not is_local else ("seed",)
         axes = [axis for axis in axes if axis not in used_up]
         shown = [axis_for(name, axes) for name in self.shown_axes()]
         _require("hue", axis_for(self.hue, axes), axes)
@@ -119,7 +121,7 @@ class FigureSpec(BaseModel):
 
 
 class PhaseSpec(FigureSpec):
-    """Heatmaps of an exponent over two axes."""
+    """Heatmaps of an exponent over two axes; of local slopes if one of them is n."""
 
     axis_keys = ("x", "y")
     fitted = True

@@ -1,4 +1,4 @@
-"""The dual weights α = Gy at each shift μ = nλ, with the gain G = (K + μI)⁻¹.
+"""The dual weights α = Gy at each shift μ = nλ, with the gain G = g(K), (K + μI)⁻¹ for ridge.
 
 Every kernel route gets its G here: `gains` in floats and `ball_gain` in balls.
 """
@@ -9,22 +9,27 @@ from scipy import linalg
 
 from sweep.cells import Array
 from sweep.solver import ball
-from sweep.solver.products import dot, times
+from sweep.solver.filters.estimator import RIDGE, Estimator
+from sweep.solver.filters.in_balls import gain_in_balls
+from sweep.solver.products import dot, probes, times
 from sweep.solver.shifted import Cholesky
 
 
 class ByEigenvalues:
-    """G for many shifts, from one K = VDVᵀ. It is NaN where K + μI is not numerically positive."""
+    """G for many cutoffs κ, from one K = VDVᵀ. NaN where K + κI is not numerically positive."""
 
-    def __init__(self, gram: Array, shifts: Array) -> None:
+    def __init__(self, gram: Array, cutoffs: Array, estimator: Estimator) -> None:
         values, self.basis = linalg.eigh(gram, driver="evd", check_finite=False)
-        shifted = values + shifts[:, None]
-        self.eigenvalues = np.where(shifted[:, :1] > 0, 1 / shifted, np.nan)
+        self.shifted = values + cutoffs[:, None]
+        gain = estimator.gain(values, cutoffs[:, None])
+        self.eigenvalues = np.where(self.shifted[:, :1] > 0, gain, np.nan)
 
-    def times(self, vectors: Array) -> Array:
-        """Gv for each of the vectors (C, n); shape (B, C, n)."""
-        rotated = times(self.basis, vectors, transposed=True)
-        return times(self.basis, rotated * self.eigenvalues[:, None])
+    def solve(self, labels: Array) -> Array:
+        """Gy for each of the labels (T, n), then (K + κI)⁻¹g for each probe; shape (B, ·, n)."""
+        rotated = times(self.basis, _with_probes(labels), transposed=True)
+        solved = rotated * self.eigenvalues[:, None]
+        solved[:, len(labels) :] = rotated[len(labels) :] / self.shifted[:, None]
+        return times(self.basis, solved)
 
     def squared_norms(self, vectors: Array) -> Array:
         """‖Gv‖²; shape (B, C)."""
@@ -38,31 +43,37 @@ class ByEigenvalues:
 
 
 class ByCholesky:
-    """The same for one shift, which is several times cheaper and a little more accurate."""
+    """The same for one ridge, which is several times cheaper and a little more accurate."""
 
     def __init__(self, gram: Array, shift: float) -> None:
         self.factor = Cholesky(gram, shift)
 
-    def times(self, vectors: Array) -> Array:
-        return self.factor.solve(vectors)
+    def solve(self, labels: Array) -> Array:
+        return self.factor.solve(_with_probes(labels))
 
     def squared_norms(self, vectors: Array) -> Array:
         return self.factor.squared_norms(vectors)
 
     def trace(self, second: Array) -> Array:
-        return np.trace(self.times(self.times(second)[0].T), axis1=1, axis2=2)
+        return np.trace(self.factor.solve(self.factor.solve(second)[0].T), axis1=1, axis2=2)
+
+
+def _with_probes(labels: Array) -> Array:
+    return np.vstack([labels, probes(labels.shape[1])])
 
 
 Gains = ByEigenvalues | ByCholesky
 
 
-def gains(gram: Array, shifts: Array) -> Gains:
-    return ByCholesky(gram, shifts[0]) if len(shifts) == 1 else ByEigenvalues(gram, shifts)
+def gains(gram: Array, cutoffs: Array, estimator: Estimator) -> Gains:
+    if len(cutoffs) == 1 and (estimator == RIDGE or cutoffs[0] == 0):
+        return ByCholesky(gram, cutoffs[0])
+    return ByEigenvalues(gram, cutoffs, estimator)
 
 
-def ball_gain(gram: Array, log_shift: float) -> arb_mat:
+def ball_gain(gram: Array, log_shift: float, estimator: Estimator) -> arb_mat:
     """G at the working precision, or NaN if that cannot tell that there is one."""
-    return ball.inverse(ball.shifted(ball.matrix(gram), log_shift))
+    return gain_in_balls(ball.matrix(gram), log_shift, estimator)
 
 
 def without_null_space(gram: Array, rank: int) -> Array:

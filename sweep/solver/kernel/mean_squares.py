@@ -10,8 +10,10 @@ from flint import arb, arb_mat
 from sweep.cells import EPS, Array, Cells, Status
 from sweep.solver import ball
 from sweep.solver.estimate import FIRST_ORDER, SMALLEST, TOLERANCE, Estimate
+from sweep.solver.filters.estimator import RIDGE, Estimator
+from sweep.solver.filters.in_balls import work_in_balls
 from sweep.solver.kernel.duals import Gains, ball_gain, gains
-from sweep.solver.products import dot, probes, times
+from sweep.solver.products import dot, times
 from sweep.solver.shifted import groups, probe_residual
 
 _ROUNDOFF = 8 * EPS  # of a kernel's or a target's value
@@ -98,6 +100,7 @@ def mean_squares(
     variance: bool,
     tolerance: float = TOLERANCE,
     most_bits: float = np.inf,
+    estimator: Estimator = RIDGE,
 ) -> MeanSquares:
     """The squared error of each target, then if asked the variance, over batches of test points.
 
@@ -114,20 +117,24 @@ def mean_squares(
         result.logs[:, -1], result.errors[:, -1] = -np.inf, 0.0
 
     def try_floats(group: slice) -> None:
-        found = _in_floats(floats, log_shifts[group], batch, variance)
+        found = _in_floats(floats, log_shifts[group], batch, variance, estimator)
         result[group].improve(Estimate(found.logs, found.errors * (TOLERANCE / tolerance)))
 
-    together = groups(len(log_shifts), n, columns, share_from=3 if variance else 16)
+    is_ridge = estimator == RIDGE
+    together = groups(
+        len(log_shifts), n, columns, share_from=(3 if variance else 16) if is_ridge else 1
+    )
     with np.errstate(all="ignore"):
         for group in together:
             try_floats(group)
         for j in result.doubtful() if len(together) < len(log_shifts) else ():
-            try_floats(slice(j, j + 1))
-    work = n * n * (2 * n if floats.rest else n + m)
+            if is_ridge or log_shifts[j] == -np.inf:  # only these have another factorisation
+                try_floats(slice(j, j + 1))
+    work = n * n * (2 * n if floats.rest else n + m) + n**3 * (work_in_balls(estimator) - 1)
     ball.refine(
         result,
         lambda: [matrices(True)],
-        lambda problem, j: _in_balls(problem, log_shifts[j], batch, variance),
+        lambda problem, j: _in_balls(problem, log_shifts[j], batch, variance, estimator),
         ball.precisions(256, work, min(budget, work * most_bits)),
     )
     return MeanSquares(result[:, :, 0].cells(), np.exp(result.logs[..., 1:]))
@@ -154,17 +161,23 @@ def _estimate(log_means: Array, errors: Array, shares: Array) -> Estimate:
     return Estimate(logs, np.broadcast_to(errors[..., None], logs.shape))
 
 
-def _in_floats(problem: Matrices, log_shifts: Array, batch: Array, variance: bool) -> Estimate:
+def _in_floats(
+    problem: Matrices, log_shifts: Array, batch: Array, variance: bool, estimator: Estimator
+) -> Estimate:
     """The sums in float64, with first-order errors.
 
     With α = Gy and h = Gk(x), errors δ in the entries of K and k, and δy in the labels, move the
     prediction k(x)ᵀα by δkᵀα + hᵀ(δy − δK α), which is about (δ‖α‖ + δy)(1 + ‖h‖). They move h by
     δ‖G‖(1 + ‖h‖). Random probes g give ‖G‖ ≈ ‖Gg‖ and ‖h‖ ≈ |k(x)ᵀGg|, and their residuals show if
-    the solves have added to δ.
+    the solves have added to δ. Another estimator moves up to twice as far as a ridge at its cutoff.
     """
-    gram, count, shifts = problem.gram.T, len(problem.labels), np.exp(log_shifts)
-    gain = gains(gram, shifts)
-    solved = gain.times(np.vstack([problem.labels, probes(len(gram))]))
+    gram, count, shifts = (
+        problem.gram.T,
+        len(problem.labels),
+        np.exp(estimator.log_cutoffs(log_shifts)),
+    )
+    gain = gains(gram, shifts, estimator)
+    solved = gain.solve(problem.labels)
     sums = _float_sums(problem, gain, solved, batch, variance)
     hat_norm = np.sqrt(np.abs(sums[:, count : solved.shape[1]].sum(axis=-1).mean(axis=1)))[:, None]
     sums = np.delete(sums, slice(count, solved.shape[1]), axis=1)
@@ -176,7 +189,7 @@ def _in_floats(problem: Matrices, log_shifts: Array, batch: Array, variance: boo
     residual = probe_residual(gram, shifts, solved[:, count:])[:, None]
     backward = residual / gain_norm / np.sqrt(len(gram))
     entries = max(_ROUNDOFF, problem.rounding) * gram.diagonal().max()
-    delta = _SAFETY * np.maximum(entries, backward)
+    delta = _SAFETY * np.maximum(entries, backward) * (1 if estimator == RIDGE else 2)
     delta_y = _ROUNDOFF * np.abs(problem.labels).max(axis=1)
     moves = np.hstack([2 * (delta * weight_norms + delta_y), delta * gain_norm]) * (1 + hat_norm)
     errors = moves[:, : count + variance] / np.sqrt(means)
@@ -230,9 +243,11 @@ def _errors_of_rest(rest: Moments, weight_norms: Array, gain_norm: Array, roundi
     return np.concatenate([bias, gain_norm**2 * second], axis=-1)
 
 
-def _in_balls(problem: Matrices, log_shift: float, batch: Array, variance: bool) -> Estimate:
+def _in_balls(
+    problem: Matrices, log_shift: float, batch: Array, variance: bool, estimator: Estimator
+) -> Estimate:
     """The same for one shift, in ball arithmetic."""
-    gain, count = ball_gain(problem.gram, log_shift), len(problem.labels)
+    gain, count = ball_gain(problem.gram, log_shift, estimator), len(problem.labels)
     duals = gain * ball.matrix(problem.labels.T)
     sums = ball.balls(np.zeros((count + variance, 1 + batch.max(initial=0))))
     if len(problem.cross):

@@ -1,0 +1,1 @@
+"""Estimators other than ridge, as functions of the eigenvalues of K."""

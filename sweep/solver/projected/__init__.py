@@ -1,0 +1,1 @@
+"""Regression on random projections of the features."""
