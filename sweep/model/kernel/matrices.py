@@ -154,7 +154,7 @@ class Distinct:
 
 
 @dataclass(frozen=True)
-class _LazyRows:
+class LazyRows:
     """A cross matrix that is too large to hold."""
 
     test: Array
@@ -183,7 +183,7 @@ def regression(
 
     return Matrices(
         gram=distinct.square(evaluate(kernel, distinct.points, distinct.points, bandwidth, exact)),
-        cross=at(test) if exact or len(test) * len(train) <= BLOCK else _LazyRows(test, at),
+        cross=at(test) if exact or len(test) * len(train) <= BLOCK else LazyRows(test, at),
         labels=distinct.labels(labels),
         truth=truth,
         covered=exact and bool(_coincide(test, train).any(axis=1).all()),
