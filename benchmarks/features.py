@@ -3,10 +3,7 @@
 import io
 
 import numpy as np
-import pandas as pd
 from measure import EQUAL_SEEDS, row, seconds
-from scipy.spatial.distance import cdist
-from sklearn.kernel_ridge import KernelRidge
 from threadpoolctl import threadpool_limits
 
 import sweep
@@ -15,20 +12,10 @@ GRID = {"a": np.linspace(0.3, 1.7, 11), "b": [0.7, 1.3, 2.1, np.inf], "r": [0.4,
 KERNEL = {"model": "kernel", "test_points": 2048}
 ONE = {"a": 1.3, "b": np.inf, "r": 1.1}
 RIDGES = np.geomspace(1e-7, 1e-1, 13)
-TABLE = pd.DataFrame(np.random.default_rng(0).standard_normal((8000, 41))).rename(columns={40: "y"})
 
 
 def run(**keys):
     return sweep.run(**{"seeds": 1, "workers": 1} | keys)
-
-
-def scikit_learn(n):
-    x, y = TABLE.to_numpy()[:, :-1], TABLE.y.to_numpy()
-    gram, cross = (np.exp(-cdist(rows, x[:n]) / 9) for rows in (x[:n], x[-1600:]))
-    return [
-        KernelRidge(alpha=n * ridge, kernel="precomputed").fit(gram, y[:n]).predict(cross)
-        for ridge in RIDGES
-    ]
 
 
 def predict(p):
@@ -61,12 +48,6 @@ WORK = {
         40,
         160,
     ),
-    "table, 13 ridges, with forecast": (
-        lambda n: run(data=TABLE, target="y", features="laplace", n=n, ridge=RIDGES),
-        200,
-        3000,
-    ),
-    "the same curve by KernelRidge": (scikit_learn, 200, 3000),
     "predict, 260 cells, by p": (predict, 500, 100_000),
     "spectrum of the NTK, by degree": (
         lambda top: sweep.spectrum("ntk", "sphere", 5, top),

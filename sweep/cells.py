@@ -1,5 +1,6 @@
 """Numbers that say whether they can be trusted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Self
@@ -30,6 +31,10 @@ class Status(IntEnum):
         Too small or too large for float64.
     FAILED
         Computing it raised an error.
+    ABSENT
+        There is no such value, as for a test error at more rows than the table has.
+    BACKTEST_FAILED
+        There is no forecast, since the same method missed inside the pilot.
 
     Examples
     --------
@@ -43,6 +48,8 @@ class Status(IntEnum):
     UNRESOLVED = 2
     OUT_OF_RANGE = 3
     FAILED = 4
+    ABSENT = 5
+    BACKTEST_FAILED = 6
 
 
 @dataclass(frozen=True)
@@ -53,17 +60,25 @@ class Cells:
     status: Array
 
     @classmethod
-    def of(cls, values: ArrayLike, resolved: bool | Array = True) -> Self:
-        """`ok` where the value is finite and resolved, otherwise `unresolved`."""
+    def of(
+        cls, values: ArrayLike, resolved: bool | Array = True, otherwise: Status = Status.UNRESOLVED
+    ) -> Self:
+        """`ok` where the value is finite and resolved."""
         ok = np.isfinite(values) & resolved
-        status = np.where(ok, Status.OK, Status.UNRESOLVED).astype(np.uint8)
+        status = np.where(ok, Status.OK, otherwise).astype(np.uint8)
         return cls(np.where(ok, values, np.nan), status)
 
     @classmethod
-    def from_logs(cls, logs: Array, resolved: bool | Array = True) -> Self:
+    def absent(cls, shape: Sequence[int]) -> Self:
+        return cls.of(np.full(shape, np.nan), otherwise=Status.ABSENT)
+
+    @classmethod
+    def from_logs(
+        cls, logs: Array, resolved: bool | Array = True, otherwise: Status = Status.UNRESOLVED
+    ) -> Self:
         """Exponentiate. -inf is an exact zero; what float64 cannot hold is `out_of_range`."""
         held = ((logs >= LOG_RANGE[0]) & (logs < LOG_RANGE[1])) | (logs == -np.inf)
-        cells = cls.of(np.exp(np.where(held, logs, np.nan)), resolved)
+        cells = cls.of(np.exp(np.where(held, logs, np.nan)), resolved, otherwise)
         cells.status[np.isfinite(logs) & ~held & resolved] = Status.OUT_OF_RANGE
         return cells
 

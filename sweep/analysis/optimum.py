@@ -9,6 +9,7 @@ from sweep.analysis.dataset import curve_dims, is_ok, joined, options_of, tiles
 from sweep.analysis.fit import fit
 from sweep.analysis.measure import without_risk
 from sweep.analysis.noise import with_risk
+from sweep.analysis.tuning import tuned
 from sweep.cells import Array, log
 from sweep.errors import InputError
 from sweep.model import from_dataset
@@ -33,7 +34,8 @@ def best_ridge(
     """Find the ridge with the least mean risk at each n, and the rates of both.
 
     It is interpolated between the grid's best ridge and its two neighbours. Ridges that lack a
-    seed which others have are passed over.
+    seed which others have are passed over. On a table it is the grid's ridge, and its `bandwidth`
+    if that is listed, with the least mean `loo_error`.
 
     Parameters
     ----------
@@ -50,7 +52,8 @@ def best_ridge(
         The best `ridge` λ, its value on the ridge axis, and its `risk`. `nearest` is the best value
         on the grid, and `on_edge` says that the grid should be wider. The rates are
         `ridge_exponent` and `risk_exponent`, with `risk_low` and `risk_high`; under polynomial
-        decay the paper's are `ridge_theory` and `risk_theory`.
+        decay the paper's are `ridge_theory` and `risk_theory`. On a table: `ridge`, `bandwidth`,
+        `on_edge`, the mean errors there, and `tuned_error`, for which each seed chooses by itself.
 
     Examples
     --------
@@ -65,6 +68,8 @@ def best_ridge(
     axis = from_dataset.ridge_axis(ds)
     if axis is None or axis not in ds.dims:
         raise InputError("best_ridge needs a result of `sweep.run` that still has its ridge axis")
+    if "test_error" in ds or "loo_error" in ds:
+        return tuned(ds, axis)
     ds = without_risk(ds, options).sortby(axis)
     ds = ds if "seed" in ds.dims else ds.expand_dims("seed")
     dims = [dim for dim in curve_dims(ds) if dim != axis]

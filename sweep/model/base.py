@@ -139,6 +139,14 @@ class Model(BaseModel):
         """
         return {}
 
+    def notes(self) -> list[str]:
+        """Lines for the run's output and the result's page, such as how a file was read."""
+        return []
+
+    def record(self) -> dict[str, Any]:
+        """JSON values that a store keeps for `sweep.problem`, and never compares."""
+        return {}
+
     def trial_draws(self, features: str) -> dict[str, str]:
         """Digests of some random draws, which must come out alike wherever cells are computed."""
         return {

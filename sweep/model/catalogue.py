@@ -13,7 +13,7 @@ MODELS = {
     "random-features": "sweep.model.linear.random_features.RandomFeatures",
     "kernel": "sweep.model.kernel.on_domain.KernelOnDomain",
     "spectrum": "sweep.model.kernel.nth_eigenvalue.KernelSpectrum",
-    "data": "sweep.model.kernel.on_table.Data",
+    "data": "sweep.model.table.data.Data",
 }
 
 

@@ -37,6 +37,10 @@ def ridge_of(ds: xr.Dataset) -> xr.DataArray:
     return ds.ridge * _settings(ds).get("ridge_scale", ds.coords.get("ridge_scale"))
 
 
+def pilot_rows(ds: xr.Dataset) -> int | None:
+    return _settings(ds).get("pilot")
+
+
 def decay_of(ds: xr.Dataset) -> Decay | None:
     return DECAYS.get(_settings(ds).get("decay", ""))
 
@@ -65,7 +69,7 @@ def changed_settings(ds: xr.Dataset) -> dict[str, Any]:
         for key, value in metadata.settings.items()
         if isinstance(value, str | int | float)
         and isinstance(metadata.workflow.get(key), str | int | float)
-        and key not in ("model", "data")
+        and key not in ("model", "data", "test", "groups")
         and value != getattr(defaults.get(key), "default", None)
     }
 

@@ -22,6 +22,7 @@ from sweep.model.linear.base import Linear, Problem
 from sweep.model.linear.spectral import Spectral
 from sweep.model.parse import parse
 from sweep.model.restore import class_of
+from sweep.model.table.split import Splitter
 from sweep.theory.decay import DECAYS
 from sweep.theory.rates import Rates, table_1
 
@@ -72,6 +73,7 @@ def problem(
 ) -> Problem:
     """The arrays on which `sweep.risk` gives a cell's numbers; for a kernel, its sample's points.
 
+    For a table, the rows that it trained and tested on.
     At infinite rank the first 4n modes are the true ones, and n + 1 more stand in for all the rest.
 
     Parameters
@@ -102,11 +104,11 @@ def problem(
             "as in ds.sel(n=64, seed=0, ...)"
         )
     kind = class_of(metadata)
+    if metadata.model == "data":
+        return _table_problem(cell, metadata)
     if not (kind and issubclass(kind, Linear | KernelOnDomain)):
         raise InputError(f"a cell of the {metadata.model} model has no design and spectrum")
-    if loose := [axis for axis in metadata.axes if axis not in cell.coords or cell[axis].size != 1]:
-        raise InputError(f"problem takes one cell; select one value of {', '.join(loose)}")
-    point = {axis: cell[axis].item() for axis in metadata.axes}
+    point = _point(cell, list(metadata.axes))
     if issubclass(kind, KernelOnDomain):
         return _kernel_problem(metadata, point, domain)
     keys = _keys(cell, metadata, point, features)
@@ -114,6 +116,36 @@ def problem(
     _require_same_numbers(experiment, metadata, point["features"])
     model: Any = experiment.model
     return model.problem(point["features"], point["n"], point["seed"], experiment.own_axes)
+
+
+def _point(cell: xr.Dataset, axes: list[str]) -> Point:
+    if loose := [axis for axis in axes if axis not in cell.coords or cell[axis].size != 1]:
+        raise InputError(f"problem takes one cell; select one value of {', '.join(loose)}")
+    return {axis: cell[axis].item() for axis in axes}
+
+
+def _table_problem(cell: xr.Dataset, metadata: Metadata) -> Problem:
+    """The store has the groups, so the table itself is not needed."""
+    from sweep.model.from_dataset import ridge_of
+
+    if not metadata.record:
+        raise InputError("a result of version 0.1.0 does not record its rows; run the sweep again")
+    point = _point(cell, [axis for axis in metadata.axes if axis != "k"])
+    settings, n = metadata.settings_at(point), point["n"]
+    splitter = Splitter.from_record(metadata.record, settings["test_rows"])
+    order, test = splitter.split(point["seed"])
+    if n > len(order):
+        raise InputError(f"n: this seed has {len(order):,} rows to train on, not {n:,}")
+    median = cell.median_distance.item() if "median_distance" in cell else None
+    return Problem(
+        design=None,
+        eigenvalues=None,
+        target=None,
+        ridge=ridge_of(cell).item(),
+        train=splitter.positions(order[:n]),
+        test=splitter.positions(test),
+        bandwidth=settings.get("bandwidth") or median,
+    )
 
 
 def _kernel_problem(metadata: Metadata, point: Point, draw: Callable[..., Any] | None) -> Problem:

@@ -28,6 +28,8 @@ _REMEDIES = {
     "unresolved": "more precision or more nodes are needed; raise precision_budget and run again",
     "out_of_range": "the value is beyond float64",
     "failed": "the next run tries them again",
+    "absent": "there is no such value, as past the table's last row or below rounding",
+    "backtest_failed": "no forecast, since inside the pilot it missed by over a factor of two",
 }
 
 
@@ -52,7 +54,7 @@ def plan(workflow: Workflow, out: Path | None, place: Place) -> None:
         return rounds.forecast(store)
 
     step = reading(folder, against) if folder.current() else rounds.forecast(None)
-    for line in forecast_lines(step, workflow):
+    for line in (*workflow.metadata.notes, *forecast_lines(step, workflow)):
         log.info(line)
 
 
@@ -82,7 +84,7 @@ def _show(counts: Tally, store: Store, ledger: Ledger) -> None:
     for name, by_status in counts.cells.items():
         log.info(f"{name}: {listing(by_status)}")
     for kind, remedy in _REMEDIES.items():
-        if any(by_status[kind] for by_status in counts.cells.values()):
+        if any(by_status.get(kind) for by_status in counts.cells.values()):
             log.info(f"{kind}: {remedy}")
     for reason, samples in list(counts.failures.items())[:10]:
         first = zip(store.metadata.sample_axes, samples[0])

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import xarray as xr
     from distributed import Client
 
+log = logging.getLogger(__name__)
+
 
 def run(
     workflow: str | os.PathLike[str] | None = None,
@@ -64,7 +66,8 @@ def run(
         - "random-features": `dimension`, `p`, `r`, `signs`.
         - "kernel": `domain`, `test_domain`, `dimension`, `bandwidth`, `target`, `test_points`.
         - "spectrum": `domain`, `dimension`, `bandwidth`.
-        - "data": `data`, `target`, `ignore`, `standardize`, `bandwidth`, `test_rows`, `pilot`.
+        - "data": `data`, `target`, `ignore`, `categorical`, `missing`, `groups`, `test`,
+          `test_rows`, `standardize`, `bandwidth`, `pilot`.
         - Fits and figures: `window`, `noise`, `statistic`, `tolerance`, `claims`, `figures`,
           `description`.
 
@@ -99,6 +102,8 @@ def completed(
 ) -> Iterator[Result]:
     """Do the run, then hold the folder's lock while the caller reads the result."""
     rounds = Rounds(workflow, place.or_else(workflow.queue), recompute)
+    for note in workflow.metadata.notes:
+        log.info(note)
     if folder:
         _refuse_early(rounds, folder)
     try:

@@ -1,9 +1,12 @@
-"""A learning curve forecast from a pilot sample of real data.
+"""A learning curve continued past a pilot of m rows, as a power law plus a constant.
 
-The deterministic equivalent's test error is E(κ)/(1 − γ), where
-E(κ) = Σ (κ/(λ_k + κ))² c_k² + σ², and κ and γ follow from the degrees of freedom
-df(κ) = Σ λ_k/(λ_k + κ). Varying the pilot's ridge traces both functions out. More rows reach
-smaller κ, where df ∝ κ^(−1/(1+a)) and E ∝ κ^s continue them.
+The law is fitted to errors measured inside the pilot. Two backtests fit it up to m/4 and m/2, and
+compare it with the error at m. The logarithm of the forecast at n is taken to have the variance
+
+    v (1 + m/t) + (drift · log₂(n/m))²,
+
+where v is its variance when the pilot's rows are resampled, t rows are held out to measure the
+outcome, and the drift is the backtests' root mean square miss for each doubling.
 """
 
 from dataclasses import dataclass
@@ -12,72 +15,94 @@ import numpy as np
 
 from sweep.cells import Array
 
-_TRUSTED = 0.9  # of the pilot's rows, in df; beyond it a few close pairs decide κ
-_WINDOW = 4.0  # the last factor of df over which s is fitted
+_HALVINGS = 4
+_FITTED_SIZES = 4  # the largest ones
+_EXPONENTS = np.linspace(0.05, 2, 40)
+_RESAMPLES = 64
+_WORST_MISS = np.log(2)
+# Standard deviations that hold 80% of the misses on real tables, with a little to spare.
+# A normal law has 1.28.
+_WIDTH = 1.5
+
+
+@dataclass(frozen=True)
+class Law:
+    """error(n) = height · (n/size)^(−exponent) + floor, for curves in any shape."""
+
+    size: int
+    height: Array
+    exponent: Array
+    floor: Array
+
+    def log_error(self, n: int) -> Array:
+        return np.log(self.height * (n / self.size) ** -self.exponent + self.floor)
+
+
+def fit_law(sizes: Array, errors: Array) -> Law:
+    """The least squared relative misses, with no negative term. errors: (..., sizes).
+
+    For each exponent on a grid, that is a linear problem in the height and the floor.
+    """
+    sizes, errors = sizes[-_FITTED_SIZES:], errors[..., -_FITTED_SIZES:]
+    last = errors[..., -1]
+    flat = (last[..., None] / errors)[..., None, :]
+    falling = flat * (sizes / sizes[-1]) ** -_EXPONENTS[:, None]
+    uu, uw, ww = np.vecdot(falling, falling), np.vecdot(falling, flat), np.vecdot(flat, flat)
+    u, w = falling.sum(axis=-1), flat.sum(axis=-1)
+    height = np.clip((u * ww - w * uw) / (uu * ww - uw * uw), 0, u / uu)
+    floor = np.maximum((w - height * uw) / ww, 0)
+    # At each such minimum, the sum of squared misses is the number of sizes less this.
+    best = (height * u + floor * w).argmax(axis=-1)[..., None]
+    height, floor = (np.take_along_axis(x, best, axis=-1)[..., 0] * last for x in (height, floor))
+    return Law(sizes[-1], height, _EXPONENTS[best[..., 0]], floor)
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Along increasing log κ: log df, log E and growth = −d log df/d log κ.
+    """Of B curves.
 
-    a and s: the exponents that continued them.
+    law: (B,). resampled: (resamples, B). misses: of the two backtests, in logarithms, (2, B).
     """
 
-    log_kappa: Array
-    log_freedom: Array
-    log_residual: Array
-    growth: Array
-    a: float
-    s: float
+    law: Law
+    resampled: Law
+    misses: Array
+    test_rows: int
 
     @property
-    def r(self) -> float:
-        return (self.s * (1 + self.a) - self.a) / 2
+    def passed(self) -> Array:
+        """Whether both backtests came within a factor of two."""
+        return (np.abs(self.misses) < _WORST_MISS).all(axis=0)
 
-    def log_test_error(self, n: int, ridges: Array) -> Array:
-        """At the κ with df + nλ/κ = n, where nγ = df + κ df′. NaN where df never reaches n."""
-        freedom = np.exp(self.log_freedom)
-        ridge_at_kappa = np.maximum.accumulate(np.exp(self.log_kappa) * (1 - freedom / n))
-        log_residual = np.interp(ridges, ridge_at_kappa, self.log_residual, left=np.nan)
-        gamma = np.interp(ridges, ridge_at_kappa, freedom * (1 - self.growth) / n, left=np.nan)
-        return log_residual - np.log1p(-gamma)
-
-
-def forecast(eigenvalues: Array, vectors: Array, labels: Array) -> Forecast:
-    """From the eigendecomposition of the pilot's kernel matrix, and its labels."""
-    unit = np.abs(labels).max()  # so that squares neither underflow nor overflow
-    traced_at, *traced = _trace(eigenvalues, vectors, labels / unit)
-    log_kappa = np.linspace(traced_at[0], traced_at[-1], 800)
-    log_freedom, log_residual, growth = (np.interp(log_kappa, traced_at, y) for y in traced)
-    log_residual += 2 * np.log(unit)
-
-    window = slice(max(3, int(np.sum(log_freedom > log_freedom[0] - np.log(_WINDOW)))))
-    # E/growth is the ridgeless error at n = df, whose slope is −(1 + a)s.
-    slope = np.polyfit(log_freedom[window], (log_residual - np.log(growth))[window], 1)[0]
-    s = np.clip(-growth[0] * slope, 0, 2)
-    further = np.linspace(-60, 0, 2000, endpoint=False)
-    return Forecast(
-        np.append(log_kappa[0] + further, log_kappa),
-        np.append(log_freedom[0] - growth[0] * further, log_freedom),
-        np.append(log_residual[0] + s * further, log_residual),
-        np.append(np.full(len(further), growth[0]), growth),
-        a=1 / growth[0] - 1,
-        s=s,
-    )
+    def log_quantiles(self, n: int) -> Array:
+        """The 10%, 50% and 90% points of the test error at n ≥ m; shape (3, B)."""
+        m = self.law.size
+        sampling = self.resampled.log_error(n).var(axis=0) * (1 + m / self.test_rows)
+        drift_squared = np.mean((self.misses / [[1], [2]]) ** 2, axis=0)
+        deviation = np.sqrt(sampling + drift_squared * np.log2(n / m) ** 2)
+        return self.law.log_error(n) + _WIDTH * deviation * [[-1], [0], [1]]
 
 
-def _trace(eigenvalues: Array, vectors: Array, labels: Array) -> tuple[Array, Array, Array, Array]:
-    """log κ, log df, log E and the growth of df, along increasing shifts μ of the pilot's K.
+def sizes_within(pilot: int) -> Array:
+    """The sizes at which the pilot's own curve is measured, rising to all of it."""
+    return pilot // 2 ** np.arange(_HALVINGS, -1, -1)
 
-    With G = (K + μI)⁻¹ on m rows: κ = 1/Tr G, df = Tr KG and 1 − γ = (Tr G)²/(m Tr G²). E comes
-    from the exact leave-one-out residuals (Gy)_i/G_ii. Generalised cross-validation would assume
-    that all rows have the same leverage, and on real tables gives as little as half the error.
+
+def forecast(
+    sizes: Array, errors: Array, groups: Array, test_rows: int, rng: np.random.Generator
+) -> Forecast:
+    """errors: (sizes, B, m), each row's squared error, or NaN. groups: (m,), numbered from 0.
+
+    Every size is scored on the same rows, so the curve's shape is less noisy than its level.
     """
-    m = len(labels)
-    gain = 1 / (eigenvalues + eigenvalues.sum() * np.geomspace(1e-12, 1e4, 200)[:, None])
-    gain = gain[gain @ eigenvalues < _TRUSTED * m]
-    residuals = (gain * (labels @ vectors)) @ vectors.T / (gain @ (vectors**2).T)
-    freedom, trace = gain @ eigenvalues, gain.sum(axis=1)
-    slack = trace**2 / (gain**2).sum(axis=1) / m  # 1 − γ
-    growth = np.maximum(1 - (1 - slack) * m / freedom, 1e-6)
-    return -np.log(trace), np.log(freedom), np.log(np.mean(residuals**2, axis=1) * slack), growth
+    errors = errors.transpose(1, 0, 2)
+    known = np.isfinite(errors)
+    # The Bayesian bootstrap, of whole groups. The first weights are the pilot's own.
+    drawn = rng.exponential(size=(groups.max() + 1, _RESAMPLES))[groups]
+    weights = np.column_stack([np.ones(len(groups)), drawn])
+    with np.errstate(all="ignore"):  # a curve that is zero or unknown fails its backtests
+        means = np.moveaxis(np.where(known, errors, 0) @ weights / (known @ weights), -1, 0)
+        curves = means[0]
+        backtests = [fit_law(sizes[:-cut], curves[:, :-cut]).log_error(sizes[-1]) for cut in (1, 2)]
+        misses = np.array(backtests) - np.log(curves[:, -1])
+        return Forecast(fit_law(sizes, curves), fit_law(sizes, means[1:]), misses, test_rows)

@@ -38,8 +38,8 @@ def test_a_sample_that_covers_the_hypercube_has_no_bias_until_there_is_a_ridge()
 
 @pytest.mark.parametrize("unit", [1e-140, 1e-160, 1e-170])
 def test_the_unit_of_the_labels_scales_the_test_error(unit):
-    u = np.random.default_rng(0).random(30)
-    keys = {"target": "y", "features": "laplace", "n": 8, "ridge": 0.1, "seeds": 1, "pilot": 8}
+    u = np.random.default_rng(0).random(80)
+    keys = {"target": "y", "features": "laplace", "n": 64, "ridge": 0.1, "seeds": 1}
     plain = sweep.run(data=pd.DataFrame({"u": u, "y": u * u}), **keys)
     scaled = sweep.run(data=pd.DataFrame({"u": u, "y": u * u * unit}), **keys)
     for name in "test_error", "forecast":

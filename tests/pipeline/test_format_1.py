@@ -12,6 +12,7 @@ from helpers import REFERENCE, cli, stored
 import sweep
 from sweep.model.catalogue import MODELS
 
+UNCHANGED = [model for model in MODELS if model != "data"]
 QUIET = {"out": "result", "plots": False, "workers": 1}
 FUNCTION = {"features": "own.py:clipped", "n": [6, 9, 12], "a": 1, "b": 1, "r": 1, "seeds": 2}
 # Their old pages and tables cannot be told from edited ones, and so are set aside.
@@ -24,7 +25,7 @@ def unpack(name):
     return stored("result")
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", UNCHANGED)
 def test_every_model_opens_without_a_change(model):
     old = unpack(model)
     files = {path: path.read_bytes() for path in Path("result/risk.zarr").rglob("*.json")}
@@ -37,7 +38,7 @@ def test_every_model_opens_without_a_change(model):
         xr.testing.assert_allclose(sweep.fit(old)[name], fresh[name], rtol=1e-9, atol=1e-12)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", UNCHANGED)
 def test_every_model_is_migrated_whole_and_grows(model, caplog):
     old = unpack(model)
     with caplog.at_level("INFO", "sweep"):
@@ -47,6 +48,23 @@ def test_every_model_is_migrated_whole_and_grows(model, caplog):
     grown = sweep.run("workflow.toml", **wider, **QUIET)
     xr.testing.assert_equal(grown.reindex_like(old), old)
     xr.testing.assert_allclose(grown, sweep.run("workflow.toml", **wider), rtol=1e-9, atol=0)
+
+
+def test_an_old_table_opens_fits_and_plots_but_takes_no_new_numbers():
+    old = unpack("data")
+    xr.testing.assert_identical(sweep.open("result"), old)
+    assert sweep.fit(old).test_error_exponent.notnull().all()
+    assert cli("plot", "result").returncode == 0
+    assert Path("result/figures/forecast-curves.png").exists()
+    for recompute in False, True:
+        with pytest.raises(
+            sweep.InputError, match=r"scaled on the whole table.*Choose another out"
+        ):
+            sweep.run("workflow.toml", recompute=recompute, **QUIET)
+    xr.testing.assert_identical(sweep.open("result"), old)
+    for needs_more in sweep.problem, sweep.best_ridge, sweep.plot.forecast:
+        with pytest.raises(sweep.InputError, match=r"version 0\.1\.0"):
+            needs_more(old)
 
 
 def test_the_commands_read_an_old_store_and_keep_its_old_page():

@@ -35,6 +35,13 @@ CASES = [
 ]
 
 
+class Doubling(Spectral):
+    tilt: float = 1.0
+
+    def fingerprint(self):
+        return super().fingerprint() | {"twice": 2 * self.tilt}
+
+
 @pytest.mark.parametrize(("keys", "key", "axis", "values"), CASES)
 def test_each_value_has_the_cells_and_theory_of_its_own_run(keys, key, axis, values):
     ds = sweep.run(**keys | {key: values[::-1]})
@@ -59,7 +66,8 @@ def test_a_store_with_one_value_grows_into_a_list(keys, key, axis, values, caplo
     before = sweep.run(**keys | {key: values[1]}, **QUIET)
     with caplog.at_level("INFO", "sweep"):
         grown = sweep.run(**keys | {key: values}, **QUIET)
-    total, reused, _ = (word for word in caplog.messages[0].split() if word.isdecimal())
+    counted = next(message for message in caplog.messages if "reused" in message)
+    total, reused, _ = (word for word in counted.split() if word.isdecimal())
     assert int(total) == 2 * int(reused)
     xr.testing.assert_equal(grown, sweep.run(**keys | {key: values}))
     again = sweep.run(**keys | {key: values[1]}, **QUIET)
@@ -104,7 +112,7 @@ def test_the_commands_take_lists_and_ranges():
     [
         (TINY | {"decay": ["polynomial", "exponential"]}, "decay: cannot be a list"),
         (DATA | {"pilot": [10, 12]}, "pilot: cannot be a list"),
-        (DATA | {"standardize": [True, False]}, "since bandwidth changes with it"),
+        (TINY | {"model": Doubling, "tilt": [1, 2]}, "since twice changes with it"),
         (TINY | {"p": ["2n", "2m"]}, "p: '2m' is not a number"),
         (TINY | {"ridge_scale": []}, "ridge_scale: has 0 values"),
         (TINY | {"ridge_scale": range(1, 20000)}, "19,999 settings are listed"),

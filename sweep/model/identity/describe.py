@@ -16,7 +16,7 @@ from sweep.model.identity.code import Code
 from sweep.model.identity.metadata import Metadata, Recipe, as_json
 
 # These may be edited freely.
-_NOT_NUMBERS = ("theory", "cost", "conventions")
+_NOT_NUMBERS = ("theory", "cost", "conventions", "notes")
 
 
 def describe(experiment: Experiment, name: str, workflow: Mapping[str, Any]) -> Metadata:
@@ -48,6 +48,8 @@ def describe(experiment: Experiment, name: str, workflow: Mapping[str, Any]) -> 
         code=code[None],
         recipes=recipes,
         functions=functions,
+        notes=list(dict.fromkeys(note for each in models for note in each.notes())),
+        record=model.record(),
         curves={name: "exponential" if v.exponential else "power" for name, v in curves.items()},
         dims={name: list(variable.dims) for name, variable in curves.items()},
         precision_budget=model.precision_budget,

@@ -21,6 +21,8 @@ _CLASSES = {
 }
 _WITH_THEORY = ("spectral", "bounds", "arrays", "random-features", "kernel", "spectrum")
 TEXT_HASH = "code in format 1"
+# Models whose numbers have changed since, and how. Their stores are read, but do not grow.
+SUPERSEDED = {"data": "its inputs were scaled on the whole table, and now on the training rows"}
 
 
 def upgraded(fields: dict[str, Any]) -> dict[str, Any]:

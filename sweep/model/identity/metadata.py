@@ -39,6 +39,7 @@ class Metadata(BaseModel):
     has_theory: whether it has any.
     settings, code: what shapes all numbers. recipes: the same for each kind of features.
     functions: the same for each of `Model.functions`.
+    notes, record: what the model of the last run gave as such.
     store_axes: the values of every axis, in order. sample_axes: those that pick a sample.
     listed: for each axis that is a listed setting, its key.
     curves: the variables that are fitted, each as "power" or "exponential".
@@ -62,6 +63,8 @@ class Metadata(BaseModel):
     code: Code = Code.model_construct()
     recipes: dict[str, Recipe]
     functions: dict[str, Recipe] = {}
+    notes: list[str] = []
+    record: dict[str, Any] = {}
     store_axes: dict[str, list[Any]] = {}
     sample_axes: list[str] = []
     listed: dict[str, str] = {}

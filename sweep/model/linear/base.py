@@ -31,8 +31,13 @@ class Problem:
     ridge : float
         λ.
     points : ndarray, or None
-        Where sine features were drawn, (n,); or a kernel's sample, (n, d). A kernel has no design,
-        eigenvalues or target, and they are None.
+        Where sine features were drawn, (n,); or a kernel's sample, (n, d). A kernel or a table has
+        no design, eigenvalues or target, and they are None.
+    train, test : ndarray or None
+        For a table, the positions of its rows from 0, as for `iloc`. If there is a fixed `test`
+        table, the second are in that.
+    bandwidth : float or None
+        For a table, the one that was given, or the median distance between its training rows.
 
     Examples
     --------
@@ -46,7 +51,10 @@ class Problem:
     eigenvalues: Array | None
     target: Array | None
     ridge: float
-    points: Array | None
+    points: Array | None = None
+    train: Array | None = None
+    test: Array | None = None
+    bandwidth: float | None = None
 
 
 class Linear(RidgeKeys, Model):

@@ -27,6 +27,7 @@ from sweep.pipeline.workflow.figures import (
     CurvesSpec,
     ExponentsSpec,
     FigureSpec,
+    ForecastSpec,
     Panel,
     PhaseSpec,
     RidgeSpec,
@@ -34,6 +35,7 @@ from sweep.pipeline.workflow.figures import (
 )
 from sweep.plot.canvas import canvas
 from sweep.plot.curves import draw_curves, prepare_curves
+from sweep.plot.forecasts import draw_forecast, prepare_forecast
 from sweep.plot.intervals import draw_exponents, prepare_exponents
 from sweep.plot.phase import draw_phases, prepare_phases
 from sweep.plot.prepare import Request
@@ -68,6 +70,8 @@ def figures_for(
 
 def _defaults(ds: xr.Dataset, grid: Mapping[str, Array]) -> list[FigureSpec]:
     """The figures of each curve, and of each quantity that runs along an axis of its own."""
+    if "forecast_p10" in ds:
+        return [ForecastSpec(name="forecast")]
     curves = {name: list(map(str, ds[name].dims)) for name in curves_of(ds)}
     if "noise" in grid:
         curves["risk"] = [*curves["bias"], "noise"]
@@ -242,5 +246,8 @@ def _draw_panel(ds: xr.Dataset, spec: FigureSpec, request: Request, ax: Axes) ->
         exponents = prepare_exponents(ds, request, spec.minus)
         draw_exponents(exponents, ax)
         return [exponents.fits]
+    if isinstance(spec, ForecastSpec):
+        draw_forecast(prepare_forecast(ds, request), ax)
+        return []
     draw_ridges(*prepare_ridges(ds, request), ax)
     return []

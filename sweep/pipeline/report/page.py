@@ -39,6 +39,8 @@ def page(
         parts += _figure(figure)
     if not figures:
         parts.append("`sweep plot` on this folder draws its figures. Any in it are out of date.")
+    if notes := result.store.metadata.notes:
+        parts += ["## Notes", "\n".join(f"- {text(note)}" for note in notes)]
     parts += ["## Sweep", _settings(result, report), *_counts(result)]
     if verdicts is None:
         parts.append("`sweep fit` writes the exponents. Any in this folder are of another state.")
@@ -88,7 +90,7 @@ def _values(values: list[Any]) -> str:
 def _counts(result: Result) -> list[str]:
     counts = result.counts
     rows = [[text(name), *(f"{n:,}" for n in by.values())] for name, by in counts.cells.items()]
-    parts = [table(["cells", *(status.name.lower() for status in Status)], rows)]
+    parts = [table(["cells", *next(iter(counts.cells.values()))], rows)]
     if counts.total(Status.PENDING):
         parts.append("A run may have gone on since; `sweep status` has the present counts.")
     for reason, samples in counts.failures.items():

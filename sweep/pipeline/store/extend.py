@@ -15,7 +15,7 @@ from sweep.cells import Array, Grid, Status
 from sweep.errors import InputError
 from sweep.model.base import Coordinate
 from sweep.model.experiment import Experiment
-from sweep.model.identity import compare
+from sweep.model.identity import compare, format_1
 from sweep.model.identity.metadata import Metadata
 from sweep.model.restore import coordinates
 from sweep.pipeline.store import record as records
@@ -42,6 +42,7 @@ class Extension:
     def of(cls, old: Store | None, experiment: Experiment, wanted: Metadata) -> Self:
         if old is None:
             return cls(None, experiment, wanted.on_axes_of(experiment), True)
+        _require_current(old)
         stored = old.metadata = compare.with_defaults(old.metadata, type(experiment.model))
         _refuse(old, list(compare.setting_changes(stored, wanted)), ", list both values")
         experiment = compare.aligned(experiment, wanted, stored)
@@ -109,6 +110,16 @@ class Extension:
         for name in self.old.variables if self.old else ():
             _copy_cells(self.old, new, name)  # type: ignore[arg-type]
         return new
+
+
+def _require_current(store: Store) -> None:
+    metadata = store.metadata
+    if metadata.format_version == 1 and (change := format_1.SUPERSEDED.get(metadata.model)):
+        raise InputError(
+            f"{store.path.parent if store.path else 'the store'} holds numbers of version 0.1.0, "
+            f"which cannot be mixed with new ones: {change}. Choose another out; "
+            "this one can still be opened, fitted and plotted"
+        )
 
 
 def _refuse(store: Store, changes: list[str], remedy: str = "") -> None:

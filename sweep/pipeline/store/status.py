@@ -39,7 +39,7 @@ class Tally:
 
     def total(self, *statuses: Status) -> int:
         names = [status.name.lower() for status in statuses]
-        return sum(counts[name] for counts in self.cells.values() for name in names)
+        return sum(counts.get(name, 0) for counts in self.cells.values() for name in names)
 
 
 def blocks(store: Store, grid: Grid, listed: Mapping[str, str]) -> Iterator[Block]:
@@ -101,9 +101,11 @@ def tally(store: Store, grid: Grid) -> Tally:
                 has_failed = (status == Status.FAILED.value).reshape(-1, len(seeds)).any(axis=0)
                 failed |= {(*block.row.values(), seed): None for seed in seeds[has_failed].tolist()}
     known = reasons(store.metadata)
+    # Few models have the statuses after `failed`.
+    shown = [x for x in Status if x <= Status.FAILED or any(count[x] for count in counts.values())]
     return Tally(
         {
-            name: {kind.name.lower(): int(count[kind]) for kind in Status}
+            name: {kind.name.lower(): int(count[kind]) for kind in shown}
             for name, count in counts.items()
         },
         by_reason({sample: known.get(sample, "reason not recorded") for sample in failed}),

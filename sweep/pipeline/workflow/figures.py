@@ -66,7 +66,7 @@ class FigureSpec(BaseModel):
     name: Annotated[str, AfterValidator(_file_name)] = Field(
         description="The name of the file in `figures/`, without its suffix."
     )
-    kind: str = Field(description="`phase`, `curves`, `exponents` or `ridge`.")
+    kind: str = Field(description="`phase`, `curves`, `exponents`, `ridge` or `forecast`.")
     caption: str = Field(default="", description="Stands under the figure on the result page.")
     variable: Annotated[tuple[str, ...], BeforeValidator(_words)] = Field(
         default=("bias",),
@@ -175,11 +175,26 @@ class RidgeSpec(FigureSpec):
         super().check(variables, axes)
 
 
+class ForecastSpec(FigureSpec):
+    """A table's measured learning curve beside its forecast."""
+
+    kind: str = "forecast"
+
+    def each_panel(self) -> list[Panel]:
+        return [Panel(("test_error",), panel.select) for panel in super().each_panel()]
+
+    def check(self, variables: Mapping[str, Sequence[str]], axes: Sequence[str]) -> None:
+        if "forecast" not in variables:
+            raise ValueError("a figure of the forecast needs the data model")
+        super().check(variables, [axis for axis in axes if axis not in ("n", "k")])
+
+
 KINDS: dict[str, type[FigureSpec]] = {
     "phase": PhaseSpec,
     "curves": CurvesSpec,
     "exponents": ExponentsSpec,
     "ridge": RidgeSpec,
+    "forecast": ForecastSpec,
 }
 
 

@@ -1,0 +1,1 @@
+"""The `data` model: learning curves on a table of the user's."""

@@ -1,0 +1,310 @@
+"""A user's table: the learning curve on held-out rows, and its forecast from a pilot."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+
+from sweep.cells import EPS, Array, Cells, Grid, Status, log
+from sweep.hashing import array_digest
+from sweep.model.axes import Positive, count, listed
+from sweep.model.base import Coordinate, Cost, Variable, digest_draw
+from sweep.model.kernel.base import KernelModel
+from sweep.model.kernel.functions import Function, Kernel, kernels
+from sweep.model.kernel.matrices import LazyRows
+from sweep.model.kernel.trials import POINTS, checked_rounding, trying
+from sweep.model.ridge import CONVENTION, RidgeKeys
+from sweep.model.table.pilot import LEAST_FOR_FORECAST, Pilot
+from sweep.model.table.sample import Fitted, Precomputed, checked_gram, copies_among, fitted, varies
+from sweep.model.table.split import Splitter
+from sweep.model.table.table import Table, TableKeys, load
+from sweep.solver.ball import balls
+from sweep.solver.kernel.held_out import Tested, Training, held_out
+from sweep.theory.forecast import Forecast
+
+_FORECASTS = ("forecast_p10", "forecast", "forecast_p90")
+_HELD_ENTRIES = 2**24  # of the kernel between test and training rows; more are made in blocks
+
+
+def _kernels(value: Any) -> dict[str, Kernel]:
+    names = [item.strip().lower() if isinstance(item, str) else None for item in listed(value)]
+    if "precomputed" not in names:
+        return kernels(value)
+    if len(names) > 1:
+        raise ValueError("precomputed takes data for a Gram matrix, so it must be the only kernel")
+    return {"precomputed": Precomputed()}
+
+
+class Data(RidgeKeys, TableKeys, KernelModel):
+    conventions = (
+        f"{CONVENTION} Inputs and labels are centred on the training rows, and labels keep their "
+        "unit. Squared errors are means over the targets or classes. forecast, eigenvalue and the "
+        "estimates use only the pilot rows. For forecast and the estimates, ok means only that "
+        "there is one."
+    )
+
+    features: Annotated[dict[str, Kernel], BeforeValidator(_kernels)] = Field(
+        description="Kernels by name, a function `k(X, Y)`, or `precomputed`."
+    )
+    standardize: bool = Field(
+        default=True, description="Whether to scale each input to unit variance."
+    )
+    bandwidth: Positive | None = Field(  # type: ignore[assignment]
+        default=None, description="Divides the distance."
+    )
+    test_rows: Annotated[int, count(1, 10**7)] | None = Field(
+        default=None, description="Held out for each seed."
+    )
+    pilot: Annotated[int, count(8, 8000)] | None = Field(
+        default=None, description="Rows that the forecast may see."
+    )
+
+    _table: Table = PrivateAttr()
+    _splitter: Splitter = PrivateAttr()
+    _pilot_rows: int = PrivateAttr()
+    _unit: float = PrivateAttr()  # of the labels, so that their squares stay in range
+    _roundings: dict[str, float] = PrivateAttr()  # of the user's functions
+    # Of the last seed, for its other sizes.
+    _pilots: dict[tuple[str, int], tuple[Pilot, dict[bytes, Forecast]]] = PrivateAttr(
+        default_factory=dict
+    )
+
+    @model_validator(mode="after")
+    def _load(self) -> Self:
+        table = load(self)
+        if any(isinstance(kernel, Precomputed) for kernel in self.features.values()):
+            table = replace(table, inputs=checked_gram(table.inputs, table.groups >= 0))
+        for what, values in ("every input", table.inputs), ("the target", table.labels):
+            if not varies(values[: table.rows]).any():
+                raise ValueError(f"data: {what} is the same in all rows")
+        self._table = table
+        self._unit = 2.0 ** np.round(np.log2(np.ptp(table.labels[: table.rows], axis=0).max()))
+        self._splitter = Splitter(table.groups, table.tested, self._held_out_rows())
+        self._pilot_rows = self.pilot or min(500, self._training_rows)
+        if self._pilot_rows > self._training_rows:
+            raise ValueError(
+                f"pilot: needs {self._pilot_rows:,} rows, but the table has {table.rows:,}, "
+                f"of which {self._training_rows:,} are not held out"
+            )
+        functions = (name for name, each in self.features.items() if isinstance(each, Function))
+        self._roundings = {name: self._tried(name) for name in functions}
+        return self
+
+    def _held_out_rows(self) -> int:
+        table = self._table
+        if len(table.tested):
+            if self.test_rows:
+                raise ValueError("test_rows: the test table is what is held out; remove one key")
+            return int(table.tested.sum())
+        if table.groups.max() == 0:
+            raise ValueError("groups: all rows are in one group, so none can be held out")
+        test_rows = self.test_rows or min(2000, max(1, table.rows // 5))
+        if test_rows >= table.rows:
+            raise ValueError(f"test_rows: must be fewer than the table's {table.rows:,} rows")
+        return test_rows
+
+    @property
+    def _training_rows(self) -> int:
+        """The most that a seed has. Whole groups may leave it fewer."""
+        return self._table.rows - (0 if len(self._table.tested) else self._splitter.test_rows)
+
+    def _tried(self, features: str) -> float:
+        """Check a user's function on a few rows, and give its rounding."""
+        kernel, rows = self.features[features], self._trial_rows
+        assert isinstance(kernel, Function)
+        with trying("features", features):
+            return checked_rounding(kernel, self._fitted(features, rows).points)
+
+    @property
+    def _trial_rows(self) -> Array:
+        return self._splitter.split(0)[0][:POINTS]
+
+    def trial_draws(self, features: str) -> dict[str, str]:
+        draws = super().trial_draws(features)
+        if features in self._roundings:
+            values = self._fitted(features, self._trial_rows).between(self._trial_rows, False)
+            draws[f"its values with standardize = {self.standardize}"] = digest_draw(values)
+        return draws
+
+    def own_axes(self) -> Grid:
+        return self.ridge_grid() | {"k": np.arange(1, self._pilot_rows + 1)}
+
+    def variables(self) -> dict[str, Variable]:
+        by_ridge = partial(Variable, (self.ridge_axis,))
+        of_pilot = partial(Variable, curve=False, per_n=False)
+        left_out = "row" if self.groups is None else "group"
+        variables = {
+            "test_error": by_ridge("mean squared error on held-out rows"),
+            "error_rate": by_ridge("share of held-out rows given the wrong class"),
+            "loo_error": by_ridge(f"mean squared error with each {left_out} left out in turn"),
+            "constant_error": Variable((), "test error of predicting the mean", curve=False),
+            "median_distance": Variable((), "median distance between training rows", curve=False),
+            "forecast": by_ridge("test error forecast from the pilot"),
+            "forecast_p10": by_ridge("lower end of the forecast's 80% interval", curve=False),
+            "forecast_p90": by_ridge("upper end of the forecast's 80% interval", curve=False),
+            "eigenvalue": of_pilot(("k",), "empirical eigenvalue"),
+        } | {f"{name}_estimate": of_pilot((), f"estimate of {name}") for name in "ars"}
+        if not self._table.classes:
+            del variables["error_rate"]
+        return variables
+
+    def coordinates(self, features: str, axes: Grid) -> dict[str, Coordinate]:
+        return self.ridge_coordinates(axes)
+
+    def fingerprint(self) -> dict[str, Any]:
+        table, rows = self._table, self._table.rows
+        cells = np.column_stack([table.inputs, table.labels])
+        return {
+            "ridge axis": self.ridge_axis,
+            "data": array_digest(cells[:rows]),
+            "target": ", ".join(table.targets),
+            "groups": None if self.groups is None else array_digest(self._groups),
+            "test": array_digest(cells[rows:]) if len(table.tested) else None,
+            "test_rows": self._splitter.test_rows,
+            "pilot": self._pilot_rows,
+        }
+
+    def record(self) -> dict[str, Any]:
+        return self._splitter.record()
+
+    @property
+    def _groups(self) -> Array:
+        return self._table.groups[self._table.groups >= 0]
+
+    def notes(self) -> list[str]:
+        table, test_rows = self._table, self._splitter.test_rows
+        if len(table.tested):
+            held_out = f"and {test_rows:,} in the test table"
+        elif self.groups is None:
+            held_out = f"of which each seed holds out {test_rows:,}"
+        else:
+            held_out = f"of which each seed holds out whole groups with about {test_rows:,}"
+        groups = "" if self.groups is None else f" in {table.groups.max() + 1:,} groups"
+        notes = [f"{table.rows:,} rows{groups}, {held_out}"]
+        if dropped := len(table.groups) + len(table.tested) - len(table.labels):
+            notes.append(f"{dropped:,} more row(s) lack a value and are left out")
+        notes += [*table.notes, *self._notes_on_repeats()]
+        if max(self.n) > self._training_rows:
+            notes.append(
+                f"errors are measured up to n = {self._training_rows:,}, and absent past it"
+            )
+        if self._pilot_rows < LEAST_FOR_FORECAST:
+            return [*notes, f"no forecast: it needs a pilot of {LEAST_FOR_FORECAST} rows"]
+        return [*notes, f"forecasts start at the pilot's size, n = {self._pilot_rows:,}"]
+
+    def _notes_on_repeats(self) -> list[str]:
+        table = self._table
+        copies = copies_among(table.inputs)
+        ours, notes = copies[: table.rows], []
+        distinct = len(np.unique(ours))
+        if repeats := table.rows - distinct:
+            together = len(set(zip(ours.tolist(), self._groups.tolist()))) == distinct
+            remark = "; a split may part them, unless groups keeps them together"
+            notes.append(
+                f"{repeats:,} row(s) repeat the inputs of an earlier row"
+                + (", each within its group" if together else remark)
+            )
+        if seen := np.isin(copies[table.rows :], ours).sum():
+            notes.append(f"{seen:,} row(s) of the test table repeat the inputs of a row of data")
+        return notes
+
+    def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
+        n = n if n <= self._training_rows else 0
+        pilot, test_rows, inputs = self._pilot_rows, self._splitter.test_rows, self._table.inputs
+        entries = n * (n + test_rows)
+        factors = min(sizes[self.ridge_axis], 6) * n**3
+        share_of_pilot = 30 * pilot**3 / len(self.n)
+        held = n * n + min(n * test_rows, _HELD_ENTRIES)
+        predictions = (
+            min(sizes[self.ridge_axis], 64) * (self._table.labels.shape[1] + 3) * test_rows
+        )
+        return Cost(
+            flops=factors + 2 * inputs.shape[1] * entries + share_of_pilot,
+            seconds=5e-3 + 2e-8 * entries + 0.03 / len(self.n),
+            memory=40 * max(held + predictions, 2 * pilot**2) + 4 * inputs.nbytes,
+        )
+
+    def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
+        order, test = self._splitter.split(seed)
+        found = self._of_pilot(features, n, seed, order[: self._pilot_rows], grid)
+        if n <= len(order):
+            found |= self._measured(features, order[:n], test, grid)
+        return {
+            name: found.get(name) or Cells.absent([len(grid[dim]) for dim in variable.dims])
+            for name, variable in self.variables().items()
+        }
+
+    def _fitted(self, features: str, train: Array) -> Fitted:
+        kernel, inputs = self.features[features], self._table.inputs
+        return fitted(kernel, inputs, train, self.standardize, self.bandwidth)
+
+    def _labels(self, train: Array, rows: Array) -> Array:
+        """(T, rows), less their mean over the training rows."""
+        labels = self._table.labels
+        return (labels[rows] - labels[train].mean(axis=0)).T / self._unit
+
+    def _training(self, features: str, kernel: Fitted, train: Array, exact: bool) -> Training:
+        labels = self._labels(train, train)
+        return Training(
+            gram=kernel.between(train, exact),
+            labels=balls(labels) if exact else labels,
+            groups=self._groups[train],
+            copies=kernel.copies,
+            most_rank=kernel.rank,
+            intercept=kernel.intercept,
+            rounding=self._roundings.get(features, 0.0),
+        )
+
+    def _measured(self, features: str, train: Array, test: Array, grid: Grid) -> dict[str, Cells]:
+        kernel, truth, n = self._fitted(features, train), self._labels(train, test), len(train)
+
+        def problem(exact: bool) -> tuple[Training, Tested]:
+            cross = LazyRows(test, lambda rows: kernel.between(rows, exact))
+            held = cross[:] if exact or len(test) * n <= _HELD_ENTRIES else cross
+            return self._training(features, kernel, train, exact), (
+                held,
+                balls(truth) if exact else truth,
+            )
+
+        log_shifts = np.log(n) + self.log_ridges(n, grid)
+        centre = self._table.labels[train].mean(axis=0) / self._unit
+        errors = held_out(problem, log_shifts, self.ball_budget(features), centre)
+        log_unit = 2 * np.log(self._unit)
+        errors.logs[:, [0, 2]] += log_unit
+        found = {
+            "test_error": errors[:, 0].cells(),
+            "error_rate": errors[:, 1].cells(),
+            "constant_error": Cells.from_logs(log([np.mean(truth**2)]) + log_unit),
+            "median_distance": Cells.of(kernel.median_distance, otherwise=Status.ABSENT),
+        }
+        if np.ptp(self._groups[train]):  # or else nothing would be left to train on
+            found["loo_error"] = errors[:, 2].cells()
+        return found
+
+    def _of_pilot(
+        self, features: str, n: int, seed: int, rows: Array, grid: Grid
+    ) -> dict[str, Cells]:
+        if (features, seed) not in self._pilots:
+            self._pilots = {key: kept for key, kept in self._pilots.items() if key[1] == seed}
+            whole = self._training(features, self._fitted(features, rows), rows, exact=False)
+            self._pilots[features, seed] = Pilot(whole), {}
+        pilot, forecasts = self._pilots[features, seed]
+        spectrum, source = pilot.spectrum
+        eigenvalues = np.pad(spectrum, (0, grid["k"].max()))[grid["k"] - 1]
+        resolved = eigenvalues > 1e7 * EPS * spectrum[0]
+        found = {"eigenvalue": Cells.of(eigenvalues, resolved, otherwise=Status.ABSENT)}
+        for name in "ars":
+            found[f"{name}_estimate"] = Cells.of(getattr(source, name), otherwise=Status.ABSENT)
+        if n < self._pilot_rows or len(rows) < LEAST_FOR_FORECAST:
+            return found
+        if (ridges := grid[self.ridge_axis].tobytes()) not in forecasts:
+            forecasts[ridges] = pilot.forecast(
+                lambda size: np.exp(self.log_ridges(size, grid)), self._splitter.test_rows
+            )
+        forecast = forecasts[ridges]
+        for name, logs in zip(_FORECASTS, forecast.log_quantiles(n) + 2 * np.log(self._unit)):
+            found[name] = Cells.from_logs(logs, forecast.passed, otherwise=Status.BACKTEST_FAILED)
+        return found

@@ -1,0 +1,53 @@
+"""What a seed's first rows say by themselves: their spectrum, and their own learning curve."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from sweep.cells import Array
+from sweep.model.base import stream
+from sweep.solver.kernel.held_out import Training, row_errors
+from sweep.theory.forecast import Forecast, forecast, sizes_within
+from sweep.theory.source import SourceCondition, source_condition
+
+LEAST_FOR_FORECAST = 32  # rows; the smallest part of the pilot then has two
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """whole: its rows, group by group, with their labels centred."""
+
+    whole: Training
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, SourceCondition]:
+        """The eigenvalues of K/m, decreasing, and the exponents that go with them."""
+        values, vectors = linalg.eigh(self.whole.gram - self.whole.intercept, driver="evd")
+        return values[::-1] / len(values), source_condition(values, vectors, self.whole.labels)
+
+    def forecast(self, ridges_at: Callable[[int], Array], test_rows: int) -> Forecast:
+        """ridges_at: λ for each value of the ridge axis, at a given size."""
+        sizes = sizes_within(len(self.whole.gram))
+        errors = [self._parts(size, size * ridges_at(size)) for size in sizes[:-1]]
+        errors.append(row_errors(self.whole, sizes[-1] * ridges_at(sizes[-1])))
+        groups = np.unique(self.whole.groups, return_inverse=True)[1]
+        return forecast(sizes, np.array(errors), groups, test_rows, stream(0, "resampling"))
+
+    def _parts(self, size: int, shifts: Array) -> Array:
+        """Each row's squared error (B, m), as a mean over the parts that hold none of its group."""
+        whole, m = self.whole, len(self.whole.gram)
+        total, count = np.zeros((len(shifts), m)), np.zeros(m)
+        for start in range(0, m - size + 1, size):
+            part = slice(start, start + size)
+            others = np.flatnonzero(~np.isin(whole.groups, whole.groups[part]))
+            if not len(others):
+                continue
+            labels = whole.labels - whole.labels[:, part].mean(axis=1, keepdims=True)
+            training = replace(whole, labels=labels).part(part)
+            tested = whole.gram[others, part], labels[:, others]
+            total[:, others] += row_errors(training, shifts, tested)
+            count[others] += 1
+        return total / np.where(count > 0, count, np.nan)
