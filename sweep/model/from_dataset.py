@@ -46,6 +46,10 @@ def setting_of(ds: xr.Dataset, key: str) -> xr.Variable:
     )
 
 
+def pilot_rows(ds: xr.Dataset) -> int | None:
+    return _settings(ds).get("pilot")
+
+
 def decay_of(ds: xr.Dataset) -> Decay | None:
     return DECAYS.get(_settings(ds).get("decay", ""))
 
@@ -74,7 +78,7 @@ def changed_settings(ds: xr.Dataset) -> dict[str, Any]:
         for key, value in metadata.settings.items()
         if isinstance(value, str | int | float)
         and isinstance(metadata.workflow.get(key), str | int | float)
-        and key not in ("model", "data")
+        and key not in ("model", "data", "test", "groups")
         and value != getattr(defaults.get(key), "default", None)
     }
 

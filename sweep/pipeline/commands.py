@@ -29,6 +29,8 @@ _REMEDIES = {
     "or add a ridge if a function of yours limits the digits",
     "out_of_range": "the value is beyond float64",
     "failed": "the next run tries them again",
+    "absent": "there is no such value, as past the table's last row or below rounding",
+    "backtest_failed": "no forecast, since inside the pilot it missed by over a factor of two",
 }
 
 
@@ -62,7 +64,7 @@ def plan(rounds: Rounds, out: Path | None) -> None:
         return rounds.forecast(store)
 
     step = reading(folder, against) if folder.current() else rounds.forecast(None)
-    for line in forecast_lines(step, rounds.workflow):
+    for line in (*rounds.workflow.metadata.notes, *forecast_lines(step, rounds.workflow)):
         log.info(line)
 
 
@@ -92,7 +94,7 @@ def _show(counts: Tally, store: Store, ledger: Ledger) -> None:
     for name, by_status in counts.cells.items():
         log.info(f"{name}: {listing(by_status)}")
     for kind, remedy in _REMEDIES.items():
-        if any(by_status[kind] for by_status in counts.cells.values()):
+        if any(by_status.get(kind) for by_status in counts.cells.values()):
             log.info(f"{kind}: {remedy}")
     for reason, samples in list(counts.failures.items())[:10]:
         first = zip(store.metadata.sample_axes, samples[0])

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import xarray as xr
     from distributed import Client
 
+log = logging.getLogger(__name__)
+
 
 def run(
     workflow: str | os.PathLike[str] | None = None,
@@ -69,7 +71,8 @@ def run(
         - "kernel": `domain`, `test_domain`, `dimension`, `bandwidth`, `target`, `test_points`,
           `estimator`.
         - "spectrum": `domain`, `dimension`, `bandwidth`.
-        - "data": `data`, `target`, `ignore`, `standardize`, `bandwidth`, `test_rows`, `pilot`.
+        - "data": `data`, `target`, `ignore`, `categorical`, `missing`, `groups`, `test`,
+          `test_rows`, `standardize`, `bandwidth`, `pilot`.
         - Fits and figures: `window`, `noise`, `statistic`, `tolerance`, `claims`, `figures`,
           `description`.
 
@@ -103,6 +106,8 @@ def run(
 def completed(rounds: Rounds, folder: Folder | None, *, plots: bool) -> Iterator[Result]:
     """Do the run, then hold the folder's lock while the caller reads the result."""
     workflow = rounds.workflow
+    for note in workflow.metadata.notes:
+        log.info(note)
     if folder:
         _refuse_early(rounds, folder)
     try:

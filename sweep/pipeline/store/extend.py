@@ -11,7 +11,7 @@ from sweep.cells import Array, Status
 from sweep.errors import InputError
 from sweep.model.base import Coordinate, Variable
 from sweep.model.experiment import Experiment
-from sweep.model.identity import compare
+from sweep.model.identity import compare, format_1
 from sweep.model.identity.metadata import Metadata
 from sweep.model.restore import coordinates_of
 from sweep.pipeline.store.arrays import Store
@@ -37,6 +37,7 @@ class Extension:
     def of(cls, old: Store | None, experiment: Experiment, wanted: Metadata) -> Self:
         if old is None:
             return cls(None, experiment, wanted.on_axes_of(experiment), True)
+        _require_current(old)
         stored = old.metadata = compare.with_defaults(old.metadata, type(experiment.model))
         _refuse(old, list(compare.setting_changes(stored, wanted)), ", list both values")
         experiment = compare.aligned(experiment, wanted, stored)
@@ -81,6 +82,16 @@ class Extension:
             return self.old
         union = Union(self.metadata, self.experiment.variables, self.coordinates, self.old)
         return union.write(folder)
+
+
+def _require_current(store: Store) -> None:
+    metadata = store.metadata
+    if metadata.format_version == 1 and (change := format_1.SUPERSEDED.get(metadata.model)):
+        raise InputError(
+            f"{store.path.parent if store.path else 'the store'} holds numbers of version 0.1.0, "
+            f"which cannot be mixed with new ones: {change}. Choose another out; "
+            "this one can still be opened, fitted and plotted"
+        )
 
 
 def _refuse(store: Store, changes: list[str], remedy: str = "") -> None:
