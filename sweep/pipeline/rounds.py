@@ -55,7 +55,7 @@ class Rounds:
         counts = np.full(list(sizes(rows).values()), least)
         if store and not self.part:
             seeds = store.axes["seed"]
-            unbroken = np.count_nonzero(seeds == np.arange(len(seeds)))
+            unbroken = int(np.count_nonzero(seeds == np.arange(len(seeds))))
             asked = extension.asking(counts).metadata.asked_counts(rows)
             counts = np.maximum(
                 counts, np.minimum(asked, min(unbroken, workflow.seeding.max_seeds))

@@ -1,5 +1,6 @@
 """A run: load the workflow, fill the store, and report."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext

@@ -6,7 +6,8 @@ import pytest
 from oracle import approx, balls
 
 import sweep
-from sweep.model.kernel.domains import DOMAINS, TARGETS
+from sweep.model.kernel.domains import DOMAINS
+from sweep.model.kernel.targets import TARGETS
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,7 @@ from sweep.model.kernel.domains import DOMAINS, TARGETS
 @pytest.mark.parametrize("arithmetic", [np.array, balls])
 def test_targets_have_their_values(name, expected, arithmetic):
     points = arithmetic([[0, 0], [0.125, 0.125], [0.25, 0.0625], [-0.5, -0.5]])
-    assert TARGETS[name](points).astype(float) == approx(expected, 1e-14)
+    assert TARGETS[name](points, DOMAINS["disk"]).astype(float) == approx(expected, 1e-14)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sweep
+from sweep.cells import Status
 from sweep.model.linear.spectral import Spectral
 from sweep.pipeline.compute.parts import Part
 
@@ -173,3 +174,14 @@ def test_with_half_width_parts_take_the_forecast_and_a_run_adds_the_rest():
 def test_a_bad_part_is_named(part):
     with pytest.raises(sweep.InputError, match="must be as in 3/16"):
         sweep.run(**TINY, part=part)
+
+
+def test_parts_of_a_table_merge_with_their_absent_cells():
+    x = np.random.default_rng(0).standard_normal((60, 2))
+    keys = {"model": "data", "data": x, "target": x[:, 0] ** 2, "features": "gaussian", "seeds": 2}
+    keys |= {"n": [10, 500], "ridge": 0.01, "workers": 1, "plots": False}
+    whole = sweep.run(**keys, out="undivided")
+    for i in 1, 2:
+        sweep.run(**keys, part=f"{i}/2", out=f"part-{i}")
+    assert (whole.test_error_status.sel(n=500) == Status.ABSENT).all()
+    xr.testing.assert_equal(merge("whole", "part-1", "undivided", "part-2"), whole)

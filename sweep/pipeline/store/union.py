@@ -20,7 +20,8 @@ from sweep.pipeline.store.layout import new_record
 
 _AGREEMENT = 2e-6  # of two values that each have six digits
 # Where stores differ on a cell, the status that stands later here wins.
-_PRECEDENCE = Status.PENDING, Status.FAILED, Status.UNRESOLVED, Status.OUT_OF_RANGE, Status.OK
+_OPEN = Status.PENDING, Status.FAILED, Status.UNRESOLVED
+_PRECEDENCE = *_OPEN, *(kind for kind in Status if kind not in (*_OPEN, Status.OK)), Status.OK
 _RANK = np.argsort(_PRECEDENCE).astype(np.uint8)
 
 

@@ -71,7 +71,7 @@ def gains(gram: Array, cutoffs: Array, estimator: Estimator) -> Gains:
     return ByEigenvalues(gram, cutoffs, estimator)
 
 
-def ball_gain(gram: Array, log_shift: float, estimator: Estimator) -> arb_mat:
+def ball_gain(gram: Array, log_shift: float, estimator: Estimator = RIDGE) -> arb_mat:
     """G at the working precision, or NaN if that cannot tell that there is one."""
     return gain_in_balls(ball.matrix(gram), log_shift, estimator)
 
