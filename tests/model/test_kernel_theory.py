@@ -1,6 +1,7 @@
 """Spectra with their tails, and the deterministic equivalent beside the kernel model."""
 
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -32,9 +33,20 @@ def test_the_tail_of_a_spectrum_acts_as_a_ridge_in_predict():
 @pytest.mark.parametrize("name", ["laplace", "ntk-3", "polynomial-3"])
 @pytest.mark.parametrize("domain", ["sphere", "hypercube"])
 def test_a_function_has_the_spectrum_of_its_name(name, domain):
-    named, own = (sweep.spectrum(kernel, domain, 6, 4) for kernel in (name, KERNELS[name](1.0)))
+    named = sweep.spectrum(name, domain, 6, 4)
+    with nullcontext() if named.eigenvalues.all() else pytest.warns(match="of degree 4\\."):
+        own = sweep.spectrum(KERNELS[name](1.0), domain, 6, 4)
     assert own.eigenvalues == approx(named.eigenvalues, 1e-6)
     assert own.tail == approx(named.tail, 1e-6)
+
+
+def test_eigenvalues_that_floats_do_not_resolve_are_named_in_a_warning():
+    with pytest.warns(
+        RuntimeWarning, match="degree 10, 11, 12, 13, 14, 15, 16. They are given as 0"
+    ):
+        own = sweep.spectrum(KERNELS["gaussian"](1.0), "sphere", 3, 16)
+    named = sweep.spectrum("gaussian", "sphere", 3, 9)
+    assert own.eigenvalues[:10] == approx(named.eigenvalues, 1e-6)
 
 
 def test_a_function_of_more_than_the_angle_has_no_spectrum_by_degree():

@@ -11,7 +11,7 @@ import xarray as xr
 from helpers import QUIET, REFERENCE, cli
 from oracle import approx
 from scipy.spatial.distance import cdist
-from sklearn.gaussian_process.kernels import RBF, Matern
+from sklearn.gaussian_process.kernels import RBF, ExpSineSquared, Matern
 from sklearn.metrics.pairwise import euclidean_distances, laplacian_kernel
 
 import sweep
@@ -104,6 +104,83 @@ def test_scikit_learn_kernels_work_as_they_are_on_a_domain_and_on_a_table():
     keys |= {"n": 10, "ridge": 1e-3, "seeds": 1, "pilot": 8, "bandwidth": 1}
     first, second = sweep.run(**keys, features=["gaussian", RBF(1)]).test_error.values.ravel()
     assert first == approx(second, 1e-9)
+
+
+def risks_on_a_mesh(ds, kernel, target, breaks=()):
+    """The bias and variance on the interval, from 20,000 Gauss panels."""
+    x = sweep.problem(ds).points
+    edges = np.unique(np.concatenate([np.linspace(0, 1, 20001), x[:, 0], breaks]))
+    u, w = np.polynomial.legendre.leggauss(8)
+    nodes = (edges[:-1, None] + np.outer(np.diff(edges), (u + 1) / 2)).reshape(-1, 1)
+    weights = np.outer(np.diff(edges), w / 2).ravel()
+    gram = kernel(x, x) + len(x) * ds.ridge.item() * np.eye(len(x))
+    hat = np.linalg.solve(gram, kernel(x, nodes))
+    return [(target(x) @ hat - target(nodes)) ** 2 @ weights, (hat**2).sum(axis=0) @ weights]
+
+
+@pytest.mark.parametrize(
+    ("centre", "width", "shape"),
+    [
+        (0.293, 1e-3, lambda t: np.abs(t) < 1),
+        (0.7071, 5e-5, lambda t: np.abs(t) < 1),
+        (0.6137, 1e-4, lambda t: np.exp(-(t**2))),
+        (0.6137, 2e-4, lambda t: t * np.exp(-(t**2))),
+    ],
+)
+def test_a_narrow_feature_of_a_target_is_integrated(centre, width, shape):
+    def target(x):
+        return x[:, 0] + shape((x[:, 0] - centre) / width)
+
+    ds = run(domain="interval", n=20, target=target)
+    bias, _ = risks_on_a_mesh(ds, laplace, target, [centre - width, centre + width])
+    assert ds.bias.item() == approx(bias, 1e-6)
+
+
+@pytest.mark.parametrize("length", [0.005, 0.002])
+def test_narrow_peaks_of_a_kernel_away_from_the_sample_are_integrated(length):
+    kernel = ExpSineSquared(length, 0.37)
+    ds = run(domain="interval", features=kernel, n=10, ridge=1e-3)
+    expected = risks_on_a_mesh(ds, kernel, lambda x: np.cos(np.pi * x[:, 0]))
+    assert [ds.bias.item(), ds.variance.item()] == approx(expected, 1e-6)
+
+
+def raised_in_a_corner(x, z):
+    return laplace(x, z) + 5 * np.outer(x.sum(axis=1) > 2.9, z.sum(axis=1) > 2.9)
+
+
+def raised_at_a_pole(x, z):
+    left, right = (np.maximum(0, 1 - ((p - [0, 0, 1]) ** 2).sum(axis=1) / 0.04) for p in (x, z))
+    return RBF(0.5)(x, z) + 5 * np.outer(left, right) ** 2
+
+
+@pytest.mark.parametrize(
+    ("kernel", "keys", "variance"),
+    [
+        (
+            raised_in_a_corner,
+            {"domain": "hypercube", "dimension": 13, "n": 100, "seeds": [9]},
+            0.1152075,
+        ),
+        (raised_at_a_pole, {"domain": "sphere", "dimension": 3, "n": 60}, 0.628169),
+    ],
+)
+def test_a_kernel_of_more_than_the_angle_in_a_small_region_is_sampled(kernel, keys, variance):
+    ds = run(**keys, features=kernel, ridge=1e-3, target="linear")
+    assert abs(ds.variance.item() - variance) <= ds.variance_error.item()
+    assert ds.variance_error > 1e-6 * ds.variance
+    with pytest.raises(sweep.InputError, match="more than the angle"):
+        sweep.spectrum(kernel, keys["domain"], keys["dimension"], 2)
+
+
+def test_a_kernel_of_more_than_the_angle_at_one_point_of_the_sample_is_sampled():
+    keys = {"domain": "sphere", "dimension": 3, "ridge": 1e-3}
+    point = sweep.problem(run(**keys)).points[:1]
+
+    def raised(x, z):
+        return laplace(x, z) + (cdist(x, point) < 1e-4) * (cdist(point, z) < 1e-4)
+
+    ds = run(**keys, features=raised)
+    assert ds.variance_error > 1e-6 * ds.variance
 
 
 def test_a_kernel_of_more_than_the_angle_is_sampled_on_the_sphere():

@@ -101,7 +101,7 @@ class _Risks:
             return self.over_corners()
         if setting.test_domain == DOMAINS["interval"] or (space is Sphere and d == 2):
             return self.on_panels()
-        if not self._has_users_targets and setting.series:
+        if not self._has_users_targets and setting.series and self._fits(setting.series):
             return self.by_series(setting.series)
         return self.by_sampling()
 
@@ -138,6 +138,11 @@ class _Risks:
         def along(target: Target, u: Array) -> Array:
             return target(place(u), self.setting.domain)
 
+        def edges_of(target: Target) -> Array:
+            function, users = partial(along, target), isinstance(target, Labelling)
+            first = panels.revealing(function) if users else np.linspace(0, 1, 9)
+            return panels.resolving(function, first)
+
         def solve(u: Array, weights: Array, batches: Array, ridges: Array) -> MeanSquares:
             return self._solve(place(u), weights, batches, ridges)
 
@@ -146,8 +151,10 @@ class _Risks:
             rough = np.arctan2(train[:, 1], train[:, 0]) / (2 * np.pi) % 1
             if not self.setting.kernel.radial:  # NTKs have a kink at the opposite point too
                 rough = np.append(rough, (rough + 0.5) % 1)
-        edges = [panels.resolving(partial(along, target)) for target in self.targets]
-        edges.append(np.linspace(0, 1, 9))
+        edges = [edges_of(target) for target in self.targets]
+        # A user's function may have peaks anywhere, and not only at the sample's points.
+        count = panels.FINE if isinstance(self.setting.kernel, Function) else 8
+        edges.append(np.linspace(0, 1, count + 1))
         return panels.on_panels(solve, rough, np.concatenate(edges), self._shape, self._most_nodes)
 
     def by_series(self, series: zonal.Zonal) -> Integrals:
@@ -171,6 +178,13 @@ class _Risks:
                 )
                 result.take(ridges, Integrals.exact(found.means), result.unresolved()[ridges])
         return result
+
+    def _fits(self, series: zonal.Zonal) -> bool:
+        """Whether the kernel is a function of the angle on this sample too."""
+        kernel = series.kernel
+        return not isinstance(kernel, Function) or trials.is_zonal_on(
+            kernel, series.space, self.train
+        )
 
     def _series_matrices(self, series: zonal.Zonal, modes: int, exact: bool) -> Matrices:
         targets = [target for target in self.targets if not isinstance(target, Labelling)]

@@ -160,7 +160,8 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
         if self.test_points:
             m = self.test_points
         elif test == DOMAINS["interval"] or (test.space and self._d == 2):
-            m = panels.NODES_PER_PANEL * (n + 64)
+            users = isinstance(self.features[features], Function)
+            m = panels.NODES_PER_PANEL * (n + (panels.FINE if users else 64))
         else:
             m = 2 * n if test.space else 4 * sampling.first_count(n)
         ridges = sizes[self.ridge_axis]

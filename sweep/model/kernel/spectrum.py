@@ -1,6 +1,7 @@
 """Spectra of dot-product kernels on the sphere and the hypercube."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -33,8 +34,9 @@ class Spectrum:
     Attributes
     ----------
     eigenvalues : ndarray
-        The eigenvalue of each degree; 0 if it vanishes or is below float64. For a function, also 0
-        if float64 does not give it six digits. This array carries `tail` into `predict`.
+        The eigenvalue of each degree; 0 if it vanishes or is below float64. For a function, also 0,
+        with a warning, if float64 does not give it six digits. This array carries `tail` into
+        `predict`.
     multiplicities : ndarray
         How many modes have it.
     tail : float
@@ -111,6 +113,7 @@ def spectrum(
     if isinstance(function, Function):
         with trials.trying("kernel", name):
             values = _in_floats(function, zonal, counts)
+        _warn_of_zeros(name, values[:-1])
     else:
         values = np.nan_to_num(Cells.from_logs(np.array(_logs_in_balls(zonal, top))).values)
     tail = float(values[-1])
@@ -127,6 +130,21 @@ def log_eigenvalues(
 ) -> tuple[float, ...]:
     """The logarithm of each degree's eigenvalue up to `top`, with -inf where it vanishes."""
     return _logs_in_balls(Zonal(kernel, bandwidth, DOMAINS[domain](d)), top)[:-1]
+
+
+def _warn_of_zeros(name: str, eigenvalues: Array) -> None:
+    """Floats cannot tell an eigenvalue that vanishes from one that is small."""
+    if degrees := np.flatnonzero(eigenvalues == 0).tolist():
+        listed = ", ".join(
+            map(str, degrees if len(degrees) <= 8 else [*degrees[:6], "…", degrees[-1]])
+        )
+        warnings.warn(
+            f"kernel: {name}: float64 does not resolve the eigenvalues of degree {listed}. "
+            "They are given as 0, but may be positive, and their trace is left in the tail. "
+            "A built-in kernel or a subclass of Kernel resolves them",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
 
 def _in_floats(function: Function, zonal: Zonal, counts: Array) -> Array:

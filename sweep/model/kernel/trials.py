@@ -17,6 +17,9 @@ POINTS = 96
 # A kernel's values that are this far off, relative to its diagonal, leave room for six digits.
 CLEAN = 1e-11
 _NO_ROUNDING = 1e-5  # a larger change between neighbouring floats is a jump of the kernel
+_PROBES = 2**14  # random points at which a kernel must be a function of the angle
+_PROBE_COORDINATES = 2**21  # which make them fewer in high dimension
+_PROBES_AT_ONCE = 64
 
 
 @contextmanager
@@ -84,4 +87,19 @@ def is_zonal(kernel: Function, space: Space, slack: float = CLEAN) -> bool:
     """Whether it depends on the angle alone, at every scale and from many points."""
     angles = np.concatenate([[0], np.geomspace(1e-6, 1, 24), np.linspace(1, np.pi, 16)])
     profiles = np.array([along_angles(kernel, space, angles, seed) for seed in range(64)])
-    return bool(np.ptp(profiles, axis=0).max() <= slack * np.abs(profiles).max())
+    if np.ptp(profiles, axis=0).max() > slack * np.abs(profiles).max():
+        return False
+    rng, count = stream(0, "probes"), min(_PROBES, _PROBE_COORDINATES // space.d)
+    batches = (space.draw(rng, _PROBES_AT_ONCE) for _ in range(count // _PROBES_AT_ONCE))
+    return all(is_zonal_on(kernel, space, points, slack) for points in batches)
+
+
+def is_zonal_on(kernel: Function, space: Space, points: Array, slack: float = CLEAN) -> bool:
+    """Whether it equals its profile from each point to itself, to the nearest, and to one more."""
+    rows, gram = np.arange(len(points)), kernel.between(points, points)
+    nearest = (points @ points.T - 3 * np.eye(len(points))).argmax(axis=1)
+    partners = np.array([rows, nearest, np.roll(rows, 1)])
+    apart, together = (np.linalg.norm(points + sign * points[partners], axis=2) for sign in (-1, 1))
+    expected = along_angles(kernel, space, 2 * np.arctan2(apart, together).ravel())
+    gaps = np.abs(gram[rows, partners].ravel() - expected)
+    return bool(gaps.max() <= slack * np.abs(expected).max())

@@ -17,6 +17,8 @@ _ORDER = 9
 NODES_PER_PANEL = 2 * _ORDER
 _NARROWEST = 1e-14
 _ROUNDS = 24
+# So many equal panels leave no gap of 10⁻⁴ between nodes. Splitting eight in fours arrives at them.
+FINE = 8 * 4**4
 
 
 def _rules() -> tuple[Array, Array]:
@@ -54,12 +56,36 @@ def _split(edges: Array, chosen: Array) -> Array:
     return np.union1d(edges, edges[:-1][chosen, None] + np.outer(widths[chosen], [0.25, 0.5, 0.75]))
 
 
-def resolving(function: Callable[[Array], Array]) -> Array:
-    """Edges between which a function is smooth. They close in on its jumps and kinks."""
-    edges = np.linspace(0, 1, 9)
+def _on_nodes(function: Callable[[Array], Array], edges: Array) -> tuple[Array, Array]:
+    """Its values and their weights, (panels, 2, order)."""
+    nodes, weights = _rule(edges, np.empty(0))
+    return function(nodes.ravel()).reshape(nodes.shape), weights
+
+
+def revealing(function: Callable[[Array], Array]) -> Array:
+    """Few edges whose nodes see all that those of the FINE panels see of a function.
+
+    Its square is compared too, since a narrow feature may have no integral.
+    """
+    size = np.abs(_on_nodes(function, mesh := np.linspace(0, 1, FINE + 1))[0][:, 0]).max() or 1.0
+
+    def moments(edges: Array) -> Array:
+        values, weights = (each[:, 0] for each in _on_nodes(function, edges))
+        return np.array([((values / size) ** power * weights).sum(axis=-1) for power in (1, 2)])
+
+    edges, fine = np.linspace(0, 1, 9), moments(mesh)
+    while True:
+        within = np.add.reduceat(fine, np.searchsorted(mesh, edges[:-1]), axis=1)
+        blind = (np.abs(moments(edges) - within) > 1e-14).any(axis=0) & (np.diff(edges) > 1 / FINE)
+        if not blind.any():
+            return edges
+        edges = _split(edges, blind)
+
+
+def resolving(function: Callable[[Array], Array], edges: Array) -> Array:
+    """Finer edges, between which a function is smooth. They close in on its jumps and kinks."""
     for _ in range(_ROUNDS):
-        nodes, weights = _rule(edges, np.empty(0))
-        values = function(nodes.ravel()).reshape(nodes.shape)
+        values, weights = _on_nodes(function, edges)
         gauss, lobatto = (values * weights).sum(axis=-1).T
         finer = _split(edges, np.abs(gauss - lobatto) > 1e-14 * np.abs(values).max())
         if not len(edges) < len(finer) < 4096:
