@@ -133,6 +133,20 @@ def test_a_job_that_kills_workers_kills_three():
     assert Path("deaths").read_text() == "xxx"
 
 
+def test_a_result_that_is_lost_on_its_way_is_computed_again(monkeypatch):
+    from distributed import Client
+
+    gather, losses = Client._gather, [OSError("its worker died")]
+
+    async def losing(*arguments, **keywords):
+        if losses:
+            raise losses.pop()
+        return await gather(*arguments, **keywords)
+
+    monkeypatch.setattr(Client, "_gather", losing)
+    assert sweep.run(**TOY, workers=2).height.notnull().all() and not losses
+
+
 class Counted(Toy):
     def compute(self, features, n, seed, grid):
         if seed in self.dies:

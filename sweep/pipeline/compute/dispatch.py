@@ -111,12 +111,10 @@ class _Tasks:
     """
 
     def __init__(self, client: Any, payload: bytes, threads: int) -> None:
-        from distributed import as_completed
-
         self.running: dict[Any, _Batch] = {}
         self.suspects: deque[_Batch] = deque()
         self._client, self._threads = client, threads
-        self._completed = as_completed(loop=client.loop, with_results=True, raise_errors=False)
+        self._completed: deque[tuple[Any, Any]] = deque()
         self._payload: Any = payload
         if len(payload) > _SHARED_FROM:
             with warnings.catch_warnings(action="ignore"):  # of a large graph
@@ -127,11 +125,20 @@ class _Tasks:
         key, names = f"sweep-{uuid.uuid4().hex}", {"arguments": arguments}
         future = self._client.submit(eval, _TASK, names, key=key, priority=batch.priority)
         self.running[future] = batch
-        self._completed.add(future)
+        self._client.loop.add_callback(self._fetch, future)
+
+    async def _fetch(self, future: Any) -> None:
+        """Dask's `as_completed` forgets a task whose result is lost with its worker on the way."""
+        try:
+            result = await future
+        except Exception as error:
+            result = error
+        self._completed.append((future, result))
 
     def collect(self) -> Finished:
         finished: Finished = []
-        for future, result in self._completed.next_batch(block=False):
+        while self._completed:
+            future, result = self._completed.popleft()
             finished += self._settle(self.running.pop(future), result)
         return finished
 
@@ -141,13 +148,12 @@ class _Tasks:
             if rest := batch.jobs[len(outcomes) :]:
                 self.submit(_Batch(rest, batch.priority))
             return list(zip(batch.jobs, outcomes))
-        error = result[1] if isinstance(result, tuple) else result
-        if refusal := _refusal(error, "a worker"):
+        if refusal := _refusal(result, "a worker"):
             raise refusal
         # A scheduler of the user's tries a task again by itself, before it tells us.
-        deaths = batch.deaths + 1 + getattr(error, "allowed_failures", 0)
+        deaths = batch.deaths + 1 + getattr(result, "allowed_failures", 0)
         if batch.alone:
-            return [(batch.jobs[0], Failure(_reason(error)))]
+            return [(batch.jobs[0], Failure(_reason(result)))]
         for job in batch.jobs:
             if deaths < _DEATHS - 1:
                 self.submit(_Batch([job], batch.priority, deaths))
