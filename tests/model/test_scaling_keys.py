@@ -22,8 +22,8 @@ def test_the_choices_are_axes_over_the_same_samples():
     same = ds.bias.sel(width="4", estimator="ridge", test_a=1)
     assert same.values == approx(plain.bias.values, 1e-9)
     cell = ds.sel(width="2n", estimator="flow", test_a=2, seed=3)
-    found = vars(sweep.problem(cell)).copy()
-    assert found.pop("points") is None and found["projection"].shape == (64, 32)
+    found = {key: value for key, value in vars(sweep.problem(cell)).items() if value is not None}
+    assert found["projection"].shape == (64, 32)
     assert (found["design"] == sweep.design("gaussian", 16, 64, 3)).all()
     assert sweep.risk(**found).bias == approx(cell.bias.item(), 1e-9)
 

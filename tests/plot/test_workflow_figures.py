@@ -145,6 +145,7 @@ def test_a_quantity_along_an_axis_of_its_own_gets_a_default_figure():
     np.savetxt("table.csv", rows, delimiter=",", header="x,y", comments="")
     keys = {"features": "laplace", "n": [4, 8, 16], "ridge": 0.01, "seeds": 2}
     ds = sweep.run(data="table.csv", target="y", **keys, workers=1)
+    ds = ds[["test_error", "test_error_status", "eigenvalue", "eigenvalue_status"]]
     spec = figures_for(ds, None, FitOptions())[-1]
     (ax,) = figure_of(ds, spec, FitOptions())[0].axes
     assert (spec.name, ax.get_xlabel()) == ("eigenvalue", "$k$")
