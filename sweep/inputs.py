@@ -11,6 +11,8 @@ def real_array(
     name: str, values: ArrayLike, *, ndim: int | None = None, signed: bool = True
 ) -> Array:
     """`values` as finite float64, or an error that names the argument."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise InputError(f"{name} holds masked entries; fill them or leave them out")
     try:
         array = np.asarray(values).astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError):

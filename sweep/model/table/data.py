@@ -74,8 +74,9 @@ class Data(RidgeKeys, TableKeys, KernelModel):
 
     @model_validator(mode="after")
     def _load(self) -> Self:
-        table = load(self)
-        if any(isinstance(kernel, Precomputed) for kernel in self.features.values()):
+        gram = any(isinstance(kernel, Precomputed) for kernel in self.features.values())
+        table = load(self, gram=gram)
+        if gram:
             table = replace(table, inputs=checked_gram(table.inputs, table.groups >= 0))
         for what, values in ("every input", table.inputs), ("the target", table.labels):
             if not varies(values[: table.rows]).any():

@@ -62,14 +62,20 @@ def as_frame(values: Any, name: str = "") -> pd.DataFrame:
         return pd.DataFrame({getattr(values, "name", None) or name or "0": values})
     if hasattr(values, "columns"):  # another library's DataFrame
         return pd.DataFrame({key: np.asarray(values[key]) for key in values.columns})
-    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    array = np.ma.asarray(values.toarray() if hasattr(values, "toarray") else values)
     if not array.ndim or not array.size:
         raise ValueError(f"must be a file, a DataFrame or an array with rows, not {values!r:.60}")
     if array.dtype.names:
-        return pd.DataFrame(array)
+        return _with_gaps(array)
     flat = array.reshape(len(array), -1)
     names = [f"{name}[{i}]" if name else str(i) for i in range(flat.shape[1])]
-    return pd.DataFrame(flat, columns=[name] if name and len(names) == 1 else names)
+    return _with_gaps(flat).set_axis([name] if name and len(names) == 1 else names, axis=1)
+
+
+def _with_gaps(array: np.ma.MaskedArray) -> pd.DataFrame:
+    """A masked entry is a missing value, whatever it hides."""
+    cells = pd.DataFrame(array.data)
+    return cells if array.mask is np.ma.nomask else cells.mask(pd.DataFrame(array.mask))
 
 
 def _read_file(path: Path, wanted: Collection[str]) -> Sheet:

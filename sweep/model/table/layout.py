@@ -1,16 +1,25 @@
 """Where the table is in a sheet that a person laid out: under any title, above any footnote."""
 
+import itertools
 import re
 import statistics
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from sweep.cells import Array
+
 _TOP = 100  # rows among which the header is sought
 _SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average):?", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"(s\.?[de]\.?m?|st(d|andard)?\.? ?(dev(iation)?|err(or)?)?\.?|var(iance)?|median"
+    rf"|min(imum)?|max(imum)?|range|count|n):?|{_SUMMARY.pattern}",
+    re.IGNORECASE,
+)
+_COMMENTED = re.compile(r"#+(?P<gap>\s*)(?P<rest>[^\W\d].*)")
 
 
 def tidy(text: object) -> str:
@@ -46,6 +55,7 @@ def under_header(rows: list[Row], wanted: Collection[str]) -> tuple[pd.DataFrame
     while end > start + 1 and _is_footnote(rows[end - 1], header):
         end -= 1
     body = [row for row in rows[start:end] if row.cells != header.cells and not row.is_remark]
+    body = _without_commented(body)
     width = max(i for i, name in enumerate(header.cells, 1) if name)
     for row in body:
         if any(row.cells[width:]):
@@ -88,25 +98,69 @@ def _is_footnote(row: Row, header: Row) -> bool:
     return row.filled == 1 < header.filled and (" " in first or first.startswith(("```", "---")))
 
 
+def _without_commented(rows: list[Row]) -> list[Row]:
+    """A # before a word comments a row out, unless it is part of a name such as #1 or #fff."""
+    firsts = {row.cells[0] for row in rows}
+    unusual = sum(row.cells[0].startswith("#") for row in rows) < len(rows) / 2
+    marked = filter(None, map(_COMMENTED.fullmatch, firsts))
+    commented = {mark[0] for mark in marked if mark["rest"] in firsts or (mark["gap"] and unusual)}
+    return [row for row in rows if row.cells[0] not in commented]
+
+
 def _refuse_totals(cells: pd.DataFrame) -> None:
     """A row of sums would be an example, and the largest of all."""
     if len(cells) < 4:
         return
-    last = cells.iloc[-1]
-    labelled = any(
-        _SUMMARY.fullmatch(cell) and (cells.iloc[:, i] == cell).sum() == 1
-        for i, cell in enumerate(last)
-    )
-    if labelled or _ends_in_sums(cells):
+    for place in _summary_rows(cells):
+        row = cells.iloc[place]
         raise ValueError(
-            f"row {last.name} ({', '.join(last.iloc[:3])}) is a total of the rows above; remove it"
+            f"row {row.name} ({', '.join(row.iloc[:3])}) is a total or a summary of other rows; "
+            "remove it, and any like it"
         )
 
 
-def _ends_in_sums(cells: pd.DataFrame) -> bool:
-    """Whether the last row is the others' sum in most of its first columns of numbers."""
-    numbers = cells.iloc[:, :20].apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
-    numbers = numbers[:, np.isfinite(numbers).all(axis=0) & (numbers[-1] != 0)]
-    sums = np.isclose(numbers[-1], numbers[:-1].sum(axis=0), rtol=1e-3, atol=0)
-    sums &= np.count_nonzero(numbers[:-1], axis=0) > 2
-    return bool(sums.sum() > len(sums) / 2)
+def _summary_rows(cells: pd.DataFrame) -> Iterator[int]:
+    for column in cells.to_numpy().T:
+        if words := sorted(filter(_SUMMARY.fullmatch, set(column))):
+            yield from _labelled_ends(column, words)
+            yield from _labelled_blocks(column, words, _numbers(cells))
+    numbers = _numbers(cells)
+    if _sums_up(numbers[-1], numbers[:-1], or_mean=False):
+        yield len(cells) - 1
+
+
+def _labelled_ends(column: Array, words: list[str]) -> Iterator[int]:
+    """Rows with a word that no other has: the first, or the last but for other statistics."""
+    for word in words:
+        place, *others = np.flatnonzero(column == word)
+        if not others and (place == 0 or all(map(_STATISTIC.fullmatch, column[place + 1 :]))):
+            yield int(place)
+
+
+def _labelled_blocks(column: Array, words: list[str], numbers: Array) -> Iterator[int]:
+    """A word is no category if most of its rows sum up the block above them, or that below."""
+    edges = np.flatnonzero(np.isin(column, words))
+    blocks = [block[bool(i) :] for i, block in enumerate(np.split(numbers, edges))]
+    for word, beside in itertools.product(words, (blocks[:-1], blocks[1:])):
+        rows = [(place, block) for place, block in zip(edges, beside) if column[place] == word]
+        found = [place for place, block in rows if _sums_up(numbers[place], block, or_mean=True)]
+        if len(found) > len(rows) / 2:
+            yield int(found[0])
+
+
+def _numbers(cells: pd.DataFrame) -> Array:
+    """Of the first columns, with NaN for any other text."""
+    return cells.iloc[:, :20].apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
+
+
+def _sums_up(row: Array, block: Array, *, or_mean: bool) -> bool:
+    """Whether the row is the block's sum in most of their columns of numbers."""
+    if len(block) < 3:
+        return False
+    usable = np.isfinite(block).all(axis=0) & np.isfinite(row) & (row != 0)
+    row, block = row[usable], block[:, usable]
+    matches = np.isclose(row, block.sum(axis=0), rtol=1e-3, atol=0)
+    if or_mean:
+        matches |= np.abs(row - block.mean(axis=0)) < 0.005 * np.ptp(block, axis=0)
+    matches &= np.count_nonzero(block, axis=0) > 2
+    return bool(matches.sum() > len(matches) / 2)

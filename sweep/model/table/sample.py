@@ -15,6 +15,7 @@ from sweep.solver.ball import balls
 
 _MEASURED_ROWS = 500  # for the median distance, and the check of a Gram matrix
 _IN_CACHE = 2**15  # entries of a kernel matrix that are computed at a time
+_ROUNDING = 1e-5  # as of single precision, or of six printed digits
 
 
 class Precomputed(Kernel):
@@ -89,19 +90,23 @@ def fitted(
     return Fitted(between, points, copies_among(points), rank, median, intercept)
 
 
-def _intercept(first_rows: Array) -> float:
+def _intercept(rows: Array) -> float:
     """Their size if they sum to zero, as for a linear kernel on centred inputs; otherwise zero."""
-    size = np.abs(first_rows).max()
-    return float(size) if np.abs(first_rows.mean(axis=1)).max() < 1e-12 * size else 0.0
+    sizes = np.abs(rows)
+    centred = np.abs(rows.mean(axis=1)).max() < _ROUNDING * sizes.mean(axis=1).max()
+    return float(sizes.max()) if centred else 0.0
 
 
 def _looked_up(gram: Array, train: Array) -> Fitted:
+    points = gram[np.ix_(train, train)]
+    intercept = _intercept(points)
+
     def between(rows: Array, exact: bool) -> Array:
         values = gram[np.ix_(rows, train)]
-        return balls(values) if exact else values
+        values = balls(values) if exact else values
+        return values + intercept if intercept else values
 
-    points = between(train, False)
-    return Fitted(between, points, copies_among(points), math.inf, math.nan)
+    return Fitted(between, points, copies_among(points), math.inf, math.nan, intercept)
 
 
 def _deviations(values: Array) -> Array:
@@ -137,7 +142,7 @@ def checked_gram(values: Array, used: Array) -> Array:
         )
     values = values[:, used]
     gram = values[: used.sum()]
-    rounding = 1e-5 * np.abs(gram).max()  # as of single precision, or of six printed digits
+    rounding = _ROUNDING * np.abs(gram).max()
     if np.abs(gram - gram.T).max() > rounding:
         raise ValueError("data: a precomputed kernel must be symmetric, and this one is not")
     gram[...] = (gram + gram.T) / 2

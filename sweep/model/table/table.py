@@ -1,5 +1,6 @@
 """The keys that say which table to learn from, and that table as numbers."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -108,9 +109,13 @@ def _blaming(key: str) -> Iterator[None]:
         raise ValueError(f"{key}: {error}") from None
 
 
-def load(keys: TableKeys) -> Table:
+def load(keys: TableKeys, *, gram: bool = False) -> Table:
+    """gram: whether the inputs are the values of a kernel."""
     with _blaming("data"):
         sheet = files.read(keys.data, () if _holds_values(keys.target) else _target_names(keys))
+    for key, given in ("target", keys.target), ("groups", keys.groups):
+        with _blaming(key):
+            _refuse_another_order(keys.data, given)
     sheet, roles = _with_roles(sheet, keys)
     sheets = {"data": sheet}
     if keys.test is not None:
@@ -132,7 +137,18 @@ def load(keys: TableKeys) -> Table:
         tested=used[rows:],
         notes=[note for each in sheets.values() for note in each.notes],
     )
-    return replace(table, notes=table.notes + _column_notes(inputs, labels, roles))
+    return replace(table, notes=table.notes + _column_notes(inputs, labels, roles, gram))
+
+
+def _refuse_another_order(table: Any, values: Any) -> None:
+    """Pairing rows by position and pairing them by label would then give different examples."""
+    if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (table, values)):
+        return
+    if not table.index.equals(values.index) and Counter(table.index) == Counter(values.index):
+        raise ValueError(
+            "its index has the labels of the table's rows in another order; pair them by label "
+            "with `.loc[table.index]`, or by position with `.to_numpy()`"
+        )
 
 
 def _holds_values(given: Any) -> bool:
@@ -188,6 +204,8 @@ def _find(cells: pd.DataFrame, key: str, names: Sequence[str]) -> list[str]:
         alike = [other for other in cells.columns if other.casefold() == name.casefold()]
         if name not in alike and len(alike) != 1:
             hint = suggestion(name, cells.columns[:50])
+            if name.startswith("-") and name[1:].isdecimal() and len(cells.columns):
+                hint = f"columns go by name, and the last is {cells.columns[-1]!r}"
             raise ValueError(f"{key}: the header has no column {name!r}; {hint}")
         found.append(name if name in alike else alike[0])
     return list(dict.fromkeys(found))
@@ -198,6 +216,8 @@ def _test_sheet(source: Any, roles: _Roles) -> files.Sheet:
     sheet = files.read(source[0] if is_pair else source, roles.targets)
     cells = sheet.cells
     if is_pair:
+        with _blaming("y"):
+            _refuse_another_order(*source)
         labels = files.as_frame(source[1])
         if labels.shape != (len(cells), len(roles.targets)):
             raise ValueError(
@@ -266,11 +286,15 @@ def _some(names: Sequence[str]) -> str:
     return f"{', '.join(names[:_SHOWN])} and {len(names) - _SHOWN:,} more"
 
 
-def _column_notes(inputs: list[Column], labels: list[Column], roles: _Roles) -> list[str]:
+def _column_notes(
+    inputs: list[Column], labels: list[Column], roles: _Roles, gram: bool
+) -> list[str]:
     levels = labels[0].levels
     kind = f"{len(levels)} classes ({_some(levels)})" if levels else "numbers"
     notes = [f"target ({_some(roles.targets)}): {kind}"]
-    if numbers := [column.name for column in inputs if not column.levels]:
+    if gram:
+        notes.append(f"inputs: a precomputed kernel with {len(inputs):,} columns")
+    elif numbers := [column.name for column in inputs if not column.levels]:
         named = len(numbers) <= 100
         notes.append(f"inputs read as numbers: {', '.join(numbers) if named else _some(numbers)}")
     for column in inputs:

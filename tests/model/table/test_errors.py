@@ -12,7 +12,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import KernelCenterer, StandardScaler
 
 import sweep
 from sweep.solver.kernel.band import Band, BandGain
@@ -71,6 +71,27 @@ def test_a_linear_kernel_is_ridge_regression_with_an_intercept(features, columns
         left_out = cross_val_predict(model, train, labels, cv=LeaveOneOut())
         assert cell.test_error.item() == approx(mean_squared_error(truth, predicted), 1e-7)
         assert cell.loo_error.item() == approx(mean_squared_error(labels, left_out), 1e-7)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(float, 1e-7), (np.float32, 1e-4)])
+@pytest.mark.parametrize("kernel", [lambda x, z: x @ z.T, RBF(10)])
+def test_a_centred_gram_matrix_is_centred_again_without_each_row(kernel, dtype, tolerance):
+    x = np.random.default_rng(1).normal(size=(40, 100))
+    raw, y = kernel(x, x[:20]), Y[:40]
+    gram = KernelCenterer().fit(raw[:20]).transform(raw).astype(dtype)
+    keys = {"features": "precomputed", "n": 20, "ridge": 1e-3} | ONE
+    ds = sweep.run(data=gram[:20], target=y[:20], test=(gram[20:], y[20:]), **keys)
+
+    def squared_error(known, at):
+        centred, mean = KernelCenterer().fit(raw[np.ix_(known, known)]), y[known].mean()
+        train, test = (centred.transform(raw[np.ix_(rows, known)]) for rows in (known, at))
+        fit = KernelRidge(20e-3, kernel="precomputed").fit(train, y[known] - mean)
+        return mean_squared_error(y[at], fit.predict(test) + mean)
+
+    errors = [squared_error(*split) for split in LeaveOneOut().split(raw[:20])]
+    assert ds.loo_error.item() == approx(np.mean(errors), tolerance)
+    assert ds.test_error.item() == approx(squared_error(*np.arange(40).reshape(2, 20)), tolerance)
+    assert "a precomputed kernel with 20 columns" in str(ds.attrs["notes"])
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(100) % 25, np.arange(100) ** 2 % 23])

@@ -10,6 +10,7 @@ import pytest
 from helpers import REFERENCE
 
 import sweep
+from sweep.inputs import real_array
 from sweep.model.parse import parse
 from sweep.model.table.table import TableKeys, load
 
@@ -213,6 +214,10 @@ def test_a_bad_cell_is_named(column, cell, message):
         ({"target": "yy"}, "did you mean 'y'"),
         ({"target": np.ones(7)}, "target: has 7 rows, but the table has 30"),
         ({"target": ["kind", "y"]}, "'kind' holds classes, so it must be the only target"),
+        ({"target": -1}, "columns go by name, and the last is 'y'"),
+        ({"target": frame().y[::-1]}, "target: its index .* another order.*to_numpy"),
+        ({"groups": frame().kind[::-1]}, "groups: its index .* another order"),
+        ({"test": (frame(), frame().y[::-1])}, "test: y: its index .* another order"),
         ({"pilot": 25}, "pilot: needs 25 rows"),
         ({"test_rows": 30}, "test_rows: must be fewer"),
         ({"test": frame(), "test_rows": 3}, "test_rows: the test table"),
@@ -244,3 +249,68 @@ def test_sums_without_a_label_are_named_too():
     pd.DataFrame({"x": [*X, X.sum()], "y": [*Y, Y.sum()]}).to_csv("t.csv", index=False)
     with pytest.raises(sweep.InputError, match=r"row 14 .* is a total"):
         read("t.csv")
+
+
+def test_masked_entries_are_missing():
+    x, y = np.ma.masked_equal(np.c_[X, Y], 0.8), np.ma.masked_equal(Y.astype(int), 5)
+    gaps, labels = x.filled(np.nan), np.where(Y == 5, np.nan, Y)
+    expected = read(gaps, labels, test=(gaps, labels), missing="drop")
+    assert expected.rows == 10
+    assert_same(read(x, y, test=(x, y), missing="drop"), expected)
+    records = np.ma.array(np.rec.fromarrays([X, Y], names="u,y"), mask=[(u < 1, 0) for u in X])
+    assert read(records, missing="drop").rows == 8
+    with pytest.raises(sweep.InputError, match="is a missing value"):
+        read(x, Y)
+    with pytest.raises(sweep.InputError, match="x holds masked entries"):
+        real_array("x", x)
+
+
+def test_rows_without_common_labels_are_paired_by_position():
+    table = pd.DataFrame({"u": X, "y": Y})[::-1]
+    for data in table[["u"]], table[["u"]].to_numpy(), table[["u"]].set_axis(Y + 100):
+        assert_same(read(data, table.y), read(table))
+
+
+def lines(kinds=("red", "blue") * 6):
+    return [f"{kind},{u},{y}" for kind, u, y in zip(kinds, X, Y)]
+
+
+def read_lines(rows):
+    Path("t.csv").write_text("\n".join(["kind,u,y", *rows]))
+    return read("t.csv")
+
+
+@pytest.mark.parametrize(
+    ("rows", "number"),
+    [
+        ([*lines(), "Mean,1.5,5.5", "SD,0.9,3.6"], 14),
+        ([*lines()[:6], "Total,6.9,15", *lines()[6:], "Total,11.2,51"], 8),
+        (["Total,6.9,15", *lines()[:6], "Total,11.2,51", *lines()[6:]], 2),
+        ([*lines()[:6], "Mean,1.15,2.5", *lines()[6:], "Mean,1.87,8.5"], 8),
+        (["Total,18.1,66", *lines()], 2),
+    ],
+)
+def test_summary_rows_are_refused(rows, number):
+    with pytest.raises(sweep.InputError, match=f"row {number} .* is a total or a summary"):
+        read_lines(rows)
+
+
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        ["total", "partial", "total"] * 4,
+        ["a", "b", "a", "total"] * 3,
+        ["good"] * 5 + ["average"] + ["poor"] * 6,
+        ["ND"] * 11 + ["SD"],
+        ["#1", "#fff", "B2"] * 4,
+    ],
+)
+def test_categories_that_look_like_summaries_or_comments_are_kept(kinds):
+    assert read_lines(lines(kinds)).rows == 12
+
+
+@pytest.mark.parametrize("first", ["# red", "#red", "# green"])
+def test_a_row_that_is_commented_out_is_skipped_and_noted(first):
+    table = read_lines([f"{first},1,2", *lines()])
+    assert_same(table, read_lines(lines()))
+    assert table.notes[0] == "skipped as titles or remarks: row(s) 2"
