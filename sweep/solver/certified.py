@@ -52,12 +52,15 @@ def finite_rank(
     c = targets * roots
     if projection is None:
         fits, independent = ball.matrix(design * eigenvalues), design[:, basis]
-    else:  # a random F loses no more rank than it must
-        learnable = ball.matrix(roots[:, None] * ball.balls(projection))
+    else:
+        f = ball.balls(projection)
+        kept, spanned = _projected_structure(f, targets)
+        learnable = ball.matrix(roots[:, None] * f)
         features = z * learnable
         fits = features * learnable.transpose()
-        independent = ball.entries(features)[:, : len(basis)]
-        recovered = (len(basis) == len(roots) <= projection.shape[1]) | (targets == 0).all(axis=1)
+        # If the product has less rank than both factors, no precision inverts its Gram.
+        independent = ball.entries(features)[:, kept[: len(basis)] or [0]]
+        recovered = (spanned & (len(kept) <= len(basis))) | (targets == 0).all(axis=1)
     tested = fits if ratios is None else ball.matrix(ball.entries(fits) * ratios)
     columns = ball.matrix(c.T)
     return BallProblem(
@@ -88,6 +91,16 @@ def _structure(design: Array, eigenvalues: Array, targets: Array) -> tuple[list[
     return basis, np.array(
         [_is_recovered(z, len(basis), spectrum, theta) for theta in _rationals(targets)]
     )
+
+
+def _projected_structure(projection: Array, targets: Array) -> tuple[list[int], Array]:
+    """A basis of the columns of F, and which targets are known to lie in their span."""
+    f = _rationals(projection)
+    kept = _independent_columns(f)
+    if len(kept) == len(f) or not _is_exact(targets):
+        return kept, np.full(len(targets), len(kept) == len(f))
+    joined = (np.column_stack([f[:, kept], theta]) for theta in _rationals(targets))
+    return kept, np.array([len(_independent_columns(each)) == len(kept) for each in joined])
 
 
 def certified(problem: BallProblem, log_shift: float, estimator: Estimator = RIDGE) -> Estimate:

@@ -67,6 +67,7 @@ class Basis:
 
     modes: Q and R. samples: P and W. features: Φ.
     design: ZQ, with Q square. targets: Qᵀc, (R, p), in units of e^log_scale, (R,).
+    projection: F. column: the largest squared length of a column of Z.
     """
 
     def __init__(self, design: Array, problems: Problems) -> None:
@@ -77,12 +78,15 @@ class Basis:
         self.design = np.array(design, order="F")
         self.samples, self.modes = (GrowingQR(length) for length in design.shape)
         self.features = np.zeros((0, 0), order="F")
+        self.projection = np.zeros((design.shape[1], 0))
+        self.column = np.einsum("ij,ij->j", design, design).max()
 
     def grow(self, projection: Array) -> None:
         """Take in those columns of F, (p, width), that are new."""
         (rank, known), width = self.modes.upper.shape, projection.shape[1]
         if width <= known:
             return
+        self.projection = projection
         self.modes.extend(projection[:, known:].T * self.roots, self.design, self.targets)
         if len(self.modes.upper) > rank:
             self.samples.extend(self.design[:, rank : len(self.modes.upper)].T)

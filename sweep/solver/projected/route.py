@@ -27,7 +27,8 @@ class _Blocks:
 
     head, corner: W's first h rows, split at the column h. tail: R from the row and the column h.
     cutoff: the weakest. rows: (m,), the squares of the terms that add up to each row of Φ.
-    growth: how far the QR has let a row of R outgrow its row of Σ^½F.
+    sizes: (q,), the squares of R's rows. sources: (p,), the largest square of a row of Σ^½F from
+    each one onwards. growth: how far the QR has let a row of R outgrow its source.
     """
 
     def __init__(self, basis: Basis, width: int, cutoff: float) -> None:
@@ -35,9 +36,12 @@ class _Blocks:
         self.q = q = min(width, p)
         self.m = m = min(n, q)
         w, r = basis.samples.upper[:m, :q], basis.modes.upper[:q, :width]
-        sizes = np.einsum("ij,ij->i", r, r)
+        self.sizes = sizes = np.einsum("ij,ij->i", r, r)
+        f = basis.projection[:, :width]
+        squares = np.einsum("ij,ij->i", f, f) * basis.roots**2
+        self.sources = np.maximum.accumulate(squares[::-1])[::-1]
         self.rows = times(np.square(w), sizes)
-        self.growth = np.sqrt(np.max(sizes / (width * basis.roots[:q] ** 2 + SMALLEST)))
+        self.growth = np.sqrt(np.max(sizes / (self.sources[:q] + SMALLEST), initial=1.0))
         self.h = h = _split(w[:, :m], n * np.append(sizes, 0.0)[1 : m + 1] + cutoff)
         self.features = np.asfortranarray(basis.features[:m, :width])
         self.head, self.corner = np.asfortranarray(w[:h, :h]), np.asfortranarray(w[:h, h:])
@@ -117,8 +121,10 @@ def projected(
     # (2, B, R + 1): under the test distribution, and then under that of the sample.
     values = np.concatenate([bias, _variance(blocks, filtered, fits, norm)[..., None]], axis=-1)
 
+    labels = np.vstack([labels, np.ones(blocks.m)])
     errors = _errors(blocks, gram, cutoffs, filtered, norm, labels, values)
-    errors += design.rounding * np.sqrt(n * p * values[1, :, -1:] * values[1] / values[0])
+    errors += design.rounding * _from_design(basis, blocks, cutoffs, filtered, norm, labels, values)
+    errors += _SAFETY * EPS * _from_projection(basis, blocks, cutoffs, filtered, labels, values)
     sound = (errors[:, -1:] < FIRST_ORDER) & (blocks.rows.min() + cutoffs[:, None] > SMALLEST)
     errors = np.where(sound & (values[0] > SMALLEST) & (errors < 1), errors, np.inf)
     logs = np.log(values[0]) + np.append(2 * basis.log_scale, 0.0) + norm.log_unit
@@ -159,13 +165,13 @@ def _errors(
     labels: Array,
     values: Array,
 ) -> Array:
-    """The relative errors, (B, R + 1), from rounding in the factorisations, to first order.
+    """The relative errors, (B, R + 1), from rounding in K and its eigenvectors, to first order.
 
     They are those of a ridge at the cutoff, with A = K + κI, γ = A⁻¹y and D² the size of A's
     diagonal. Rounding moves A by ηDGD, for some G of norm one. That is a change of the labels by
     Dg, with ‖g‖ = η‖Dγ‖. Gaussian probes g give the backward error η by their residuals, and the
     effect on e by passing through the same steps as the labels. The variance is the bias of labels
-    that are pure noise.
+    that are pure noise. The errors are infinite if rounding may account for an eigenvalue of A.
     """
     m, shifts = blocks.m, cutoffs[:, None, None]
     d = np.sqrt(blocks.rows + shifts)
@@ -180,9 +186,64 @@ def _errors(
 
     # Magnitudes, since a ridge's γ may cancel by chance where the estimator's does not.
     spread = np.sqrt(times(np.square(filtered.basis), blocks.rows, transposed=True) + shifts)
-    gammas = spread * filtered.inverse[:, None] * np.vstack([labels, np.ones(m)])
+    gammas = spread * filtered.inverse[:, None] * labels
     from_solves = (eta * effect)[:, None] * np.sqrt(dot(gammas, gammas) / values[0])
+    doubt = eta * (np.square(spread[:, 0]) * filtered.inverse).max(axis=-1)
+    from_solves[~(doubt < FIRST_ORDER)] = np.inf
     return from_solves + _SAFETY * EPS * np.sqrt(values[1] / values[0])
+
+
+def _from_design(
+    basis: Basis,
+    blocks: _Blocks,
+    cutoffs: Array,
+    filtered: Filtered,
+    norm: _Norm,
+    labels: Array,
+    values: Array,
+) -> Array:
+    """The relative errors, (B, R + 1), per unit of rounding in Z and in ZQ = PW.
+
+    That rounding, E, has the size of Z's columns however small a row of W is. It adds Ee to the
+    labels, and MEᵀγ to e, with M = R(I − ΦᵀA⁻¹Φ)Rᵀ. The latter is large if Z is nearly singular.
+    Probes g stand for Eᵀγ. Writing g = Wᵀa + (0, rest) keeps the leading modes from cancelling.
+    """
+    (n, p), h, shifts = basis.design.shape, blocks.h, cutoffs[:, None, None]
+    g, a = probes(blocks.q), np.zeros((PROBES, blocks.m))
+    a[:, :h] = blas.dtrsm(1.0, blocks.head, g[:, :h].T, trans_a=True).T
+    weights = _times(blocks.tail.T, g[:, h:] - _times(blocks.corner.T, a[:, :h]))
+    duals = filtered.ridge(shifts * a - _times(blocks.features[:, h:], weights))
+    moved = norm(blocks.completed(shifts * (a - duals), blocks.fits(duals, weights)))
+    effect = np.minimum(np.sqrt(moved[0].mean(axis=-1)), blocks.sizes.sum())[:, None]
+
+    gammas = filtered.inverse[:, None] * labels
+    moves = effect * np.sqrt(dot(gammas, gammas))
+    variances = values[..., -1:]
+    if n > blocks.m:  # outside the span of W, γ is the residual over κ
+        residuals = basis.column * values[1]
+        residuals[:, -1] = n - blocks.m
+        ridgeless = np.sqrt(variances[0] * variances[1])
+        moves += np.where(shifts[:, 0] > 0, effect / shifts[:, 0], ridgeless) * np.sqrt(residuals)
+    moves += np.sqrt(p * variances[1] * values[1])
+    return np.sqrt(basis.column) * moves / np.sqrt(values[0])
+
+
+def _from_projection(
+    basis: Basis, blocks: _Blocks, cutoffs: Array, filtered: Filtered, labels: Array, values: Array
+) -> Array:
+    """The relative errors, (B, R + 1), per unit of rounding in Σ^½F = QR.
+
+    That rounding has the size of a row's source however small the row of R is. It changes the
+    row, which matters unless the ridge hides it. It also tilts Q, so that the learner's weights
+    Φᵀγ reach into the modes past h, which the sample does not correct.
+    """
+    floors = blocks.sizes + cutoffs[:, None] / basis.column + SMALLEST
+    shrinkage = np.sqrt(np.max(blocks.sources[: blocks.q] / floors, axis=-1, keepdims=True))
+    weights = np.sqrt(filtered.values) * filtered.inverse[:, None] * labels
+    tilt = np.sqrt(blocks.sources[blocks.h :].sum() / blocks.features.shape[1])
+    refitted = 1 + values[1, :, -1:] * basis.column / len(basis.design)
+    leak = tilt * np.sqrt(dot(weights, weights) * refitted)
+    return blocks.growth * (shrinkage * np.sqrt(values[1]) + leak) / np.sqrt(values[0])
 
 
 def _mean_square(probed: Array) -> Array:
