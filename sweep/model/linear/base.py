@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -20,7 +20,9 @@ from sweep.model.linear.cost import projected_cost, solver_cost
 from sweep.model.linear.width import Projector, projected_sample, width_at, width_rule
 from sweep.model.ridge import EstimatorKey, RidgeKeys
 from sweep.solver.design import Design
-from sweep.solver.projected.basis import Projection
+
+if TYPE_CHECKING:
+    from sweep.solver.projected.basis import Projection
 
 TARGET_AXES = ("r", "s")
 
@@ -162,7 +164,9 @@ class Linear(EstimatorKey, RidgeKeys, Model):
         return Projector.of(seed, self.columns(features, n)).matrix(width) / np.sqrt(width)
 
     @contextmanager
-    def drawn(self, features: str, n: int, seed: int) -> Iterator[tuple[Design, Projection | None]]:
+    def drawn(
+        self, features: str, n: int, seed: int
+    ) -> "Iterator[tuple[Design, Projection | None]]":
         """The sample, and its projection for the ridges of `solver_ridges`."""
         draw, family = partial(self.sample, features, n, seed), self.family(features)
         if (width := self.width_at(n)) is None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from sweep.model.axes import scalar
 from sweep.model.base import stream
 from sweep.model.linear.rank import rank, rank_rule
 from sweep.solver.design import Design
-from sweep.solver.projected.basis import BLOCK, Basis, Projection
+
+if TYPE_CHECKING:
+    from sweep.solver.projected.basis import Basis, Projection
 
 
 def width_rule(value: object) -> str:
@@ -69,7 +72,7 @@ class Projector:
 class _Sample:
     design: Design
     projector: Projector
-    bases: dict[bytes, Basis] = field(default_factory=dict)
+    bases: "dict[bytes, Basis]" = field(default_factory=dict)
 
 
 # The listed widths, estimators and shifts of a sample are separate calls, one after another.
@@ -79,11 +82,13 @@ _LAST: dict[Hashable, _Sample] = {}
 @contextmanager
 def projected_sample(
     key: Hashable, draw: Callable[[], Design], seed: int, width: int
-) -> Iterator[tuple[Design, Projection]]:
+) -> "Iterator[tuple[Design, Projection]]":
     """A design and its projection, with the factorisations of the last call if it had this key.
 
     The sample is out of the cache while it is used, so no other thread changes it meanwhile.
     """
+    from sweep.solver.projected.basis import BLOCK, Projection
+
     sample = _LAST.pop((key, seed), None)
     _LAST.clear()
     if sample is None:
