@@ -148,6 +148,18 @@ def test_narrow_peaks_of_a_kernel_away_from_the_sample_are_integrated(length):
     assert [ds.bias.item(), ds.variance.item()] == approx(expected, 1e-6)
 
 
+class Periodic(Kernel):
+    def __call__(self, x):
+        sines = np.sin(x * (np.pi / 0.37)) / 0.002
+        return np.exp(-2 * sines * sines)
+
+
+def test_narrow_peaks_of_a_kernel_class_are_integrated_too():
+    ds = run(domain="interval", features=Periodic, n=10, ridge=1e-3)
+    expected = risks_on_a_mesh(ds, ExpSineSquared(0.002, 0.37), lambda x: np.cos(np.pi * x[:, 0]))
+    assert [ds.bias.item(), ds.variance.item()] == approx(expected, 1e-6)
+
+
 def raised_in_a_corner(x, z):
     return laplace(x, z) + 5 * np.outer(x.sum(axis=1) > 2.9, z.sum(axis=1) > 2.9)
 

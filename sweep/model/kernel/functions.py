@@ -168,7 +168,7 @@ def _keeps_digits(kernel: Kernel) -> bool:
         try:
             coarse, fine = (
                 np.array(kernel(x + step) - kernel(x), dtype=float) / step
-                for step in (2.0**-30, 2.0**-100)
+                for step in (2.0**-44, 2.0**-100)
             )
         except (TypeError, AttributeError):
             return False

@@ -12,8 +12,8 @@ from sweep.cells import EPS, Array, Status
 from sweep.model.base import stream
 from sweep.model.kernel import trials, zonal
 from sweep.model.kernel.domains import DOMAINS, Domain, Drawn
-from sweep.model.kernel.functions import Function, Kernel, Polynomial
-from sweep.model.kernel.matrices import Distinct, lift, regression
+from sweep.model.kernel.functions import Function, Kernel, Polynomial, Profile
+from sweep.model.kernel.matrices import Distinct, lift, profile, regression
 from sweep.model.kernel.targets import Labelling, Target
 from sweep.solver.estimate import TOLERANCE
 from sweep.solver.filters.estimator import RIDGE, Estimator
@@ -152,10 +152,17 @@ class _Risks:
             if not self.setting.kernel.radial:  # NTKs have a kink at the opposite point too
                 rough = np.append(rough, (rough + 0.5) % 1)
         edges = [edges_of(target) for target in self.targets]
-        # A user's function may have peaks anywhere, and not only at the sample's points.
-        count = panels.FINE if isinstance(self.setting.kernel, Function) else 8
+        count = panels.FINE if self._may_peak_anywhere() else 8
         edges.append(np.linspace(0, 1, count + 1))
         return panels.on_panels(solve, rough, np.concatenate(edges), self._shape, self._most_nodes)
+
+    def _may_peak_anywhere(self) -> bool:
+        """A kernel that only falls with the distance has its peaks at the sample's points."""
+        kernel = self.setting.kernel
+        if not isinstance(kernel, Profile):
+            return isinstance(kernel, Function)
+        values = profile(kernel, np.linspace(0, np.pi, 2**17), self.setting.bandwidth)
+        return bool(np.diff(values).max() > 1e-14 * np.abs(values).max())
 
     def by_series(self, series: zonal.Zonal) -> Integrals:
         """With a short head, which is cheap; then with a long one, and more terms or balls."""
