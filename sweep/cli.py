@@ -205,6 +205,14 @@ def plot(
     commands.plot(directory, x, y, chosen, variable, suffix, noise=_levels(noise), **options)
 
 
+@app.command()
+def explore(directory: Directory, select: Select = None) -> None:
+    """Write explore.html: one file to browse the result in, offline."""
+    from sweep.pipeline import commands
+
+    commands.explore(directory, files.assignments("--select", select or []))
+
+
 @app.command("list")
 def list_workflows() -> None:
     """Show the bundled workflows."""

@@ -5,6 +5,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sweep.errors import InputError
 from sweep.pipeline.forecast import forecast_lines
 from sweep.pipeline.merging import merged
@@ -104,13 +106,15 @@ def _show(counts: Tally, store: Store, ledger: Ledger) -> None:
         log.info(f"verdicts on the {name}: {listing(verdicts)}")
 
 
+def _show_missing(result: Result) -> None:
+    for name, counts in result.missing().items():
+        log.info(f"Missing from {name}: {counts}")
+
+
 def _outputs(folder: Folder, store: Store, options: dict[str, Any]) -> Outputs:
     """Of the whole store. options: those that the user gave override the last run's."""
     result = Result.whole(store)
-    for name, by_status in result.counts.cells.items():
-        missing = [f"{n:,} {status}" for status, n in by_status.items() if n and status != "ok"]
-        if missing:
-            log.info(f"Missing from {name}: {', '.join(missing)}")
+    _show_missing(result)
     given = {key: value for key, value in options.items() if value is not None}
     return Outputs(folder, result, Report.of(store.metadata.run_keys() | given))
 
@@ -146,5 +150,32 @@ def plot(
             log.info(f"Wrote {folder.path / 'figures' / drawn.file}")
         else:
             outputs.write_figures(suffix)
+
+    reading(folder, read)
+
+
+def explore(directory: Path, chosen: dict[str, Any]) -> None:
+    """On the grid and with the options of exponents.csv, unless the store has changed since."""
+    from sweep.explorer.selection import Selection
+
+    folder = Folder(directory)
+
+    def read(store: Store) -> None:
+        ledger = Ledger.read(folder.path)
+        report = Report.of(store.metadata.run_keys() | ledger.fitted_with)
+        grid = dict(store.axes)
+        for name, values in ledger.fitted_axes.items():
+            if name in grid and np.isin(values, grid[name]).all():
+                grid[name] = np.array(values)
+        if narrower := [name for name in grid if len(grid[name]) < len(store.axes[name])]:
+            log.info(
+                f"Like {EXPONENTS}, this covers only the last run's values of "
+                f"{', '.join(narrower)}; `sweep fit` takes in the whole store"
+            )
+        Selection.of(store.dataset(grid), report.fit_options(), chosen)  # before the slow checks
+        integrity.require_whole(store)
+        result = Result.of(store, grid, store.metadata.listed)
+        _show_missing(result)
+        Outputs(folder, result, report).write_explorer(chosen)
 
     reading(folder, read)

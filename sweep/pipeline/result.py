@@ -40,6 +40,14 @@ class Result:
         require_whole(store)
         return cls.of(store, store.axes, store.metadata.listed)
 
+    def missing(self) -> dict[str, str]:
+        """For each variable that has cells other than `ok`, their counts, as in '12 pending'."""
+        found = {
+            name: [f"{n:,} {status}" for status, n in by_status.items() if n and status != "ok"]
+            for name, by_status in self.counts.cells.items()
+        }
+        return {name: ", ".join(counts) for name, counts in found.items() if counts}
+
     def dataset(self) -> "xr.Dataset":
         """Lazy."""
         return self.store.dataset(self.grid).squeeze(self.scalars)

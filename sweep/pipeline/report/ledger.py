@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -29,17 +30,24 @@ class Drawn(BaseModel):
 class Ledger(BaseModel):
     """hashes: by file, the last two, since a kill may come before the newer file is in place.
 
-    fitted_from, drawn_from: the state of the result that exponents.csv and the figures show.
+    fitted_from, drawn_from, explored_from: the state of the result that exponents.csv, the figures
+    and explore.html show.
+    fitted_axes, fitted_with: where exponents.csv covers less than the store, and its options.
     verdicts: those in exponents.csv, counted by variable.
+    selected: the `--select` of explore.html.
     """
 
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, ser_json_inf_nan="constants")
 
     hashes: dict[str, list[str]] = {}
     fitted_from: str = ""
+    fitted_axes: dict[str, list[Any]] = {}
+    fitted_with: dict[str, Any] = {}
     verdicts: dict[str, dict[str, int]] = {}
     drawn_from: str = ""
     figures: list[Drawn] = []
+    explored_from: str = ""
+    selected: dict[str, Any] = {}
 
     @classmethod
     def read(cls, folder: Path) -> "Ledger":

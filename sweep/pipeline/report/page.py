@@ -25,9 +25,16 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 def unfinished_page(name: str) -> str:
     return (
         f"# {text(name)}\n\n"
-        "A run is under way, or was stopped. Any exponents and figures here are from before it. "
-        "`sweep status` on this folder counts its cells, and the same `sweep run` carries on.\n"
+        "A run is under way, or was stopped. Any exponents, figures and explorer here may be from "
+        "before it. `sweep status` on this folder counts its cells, and the same `sweep run` "
+        "carries on.\n"
     )
+
+
+def explorer_line(*, is_current: bool) -> str:
+    if is_current:
+        return "\nTo browse the curves, open [explore.html](explore.html).\n"
+    return "\n`sweep explore` writes explore.html again. The one here is of another state.\n"
 
 
 def page(

@@ -1,15 +1,17 @@
-"""What a result folder holds besides its store: the exponents, the figures and the page."""
+"""What a result folder holds besides its store: exponents, figures, the explorer and the page."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from sweep.errors import InputError
 from sweep.hashing import short_hash
 from sweep.model.catalogue import MODELS
 from sweep.pipeline.compute.task import build
 from sweep.pipeline.report.ledger import Drawn, Ledger, changing, writing
-from sweep.pipeline.report.page import page, unfinished_page
+from sweep.pipeline.report.page import explorer_line, page, unfinished_page
 from sweep.pipeline.report.page_file import write_page
 from sweep.pipeline.result import Result
 from sweep.pipeline.store.folder import Folder
@@ -21,13 +23,15 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 EXPONENTS = "exponents.csv"
+EXPLORER = "explore.html"
 _LOADED_BYTES = 2**26  # a result up to this size is read once for all its figures
 
 
 def mark_unfinished(folder: Folder, name: str) -> None:
     """Before the store changes, so that the page is true wherever the run may stop."""
     with changing(folder.path) as ledger:
-        ledger.fitted_from = ledger.drawn_from = ""
+        ledger.fitted_from = ledger.drawn_from = ledger.explored_from = ""
+        ledger.fitted_axes, ledger.fitted_with = {}, {}
         ledger.verdicts, ledger.figures = {}, []
     write_page(folder, unfinished_page(name))
 
@@ -57,6 +61,7 @@ class Outputs:
             self.write_exponents()
         else:
             self.write_page()
+            self._renew_explorer()
         log.info(f"Wrote {self.folder.path / EXPONENTS}")
         if plots:
             self.write_figures("png")
@@ -74,9 +79,44 @@ class Outputs:
             verdicts = write_table(self.dataset, options, path)
         for claim in idle_claims(self.dataset, options):
             log.warning(f"The claim on {claim.variable} where {claim.where} covers no curve")
+        stored = self.result.store.axes
         with changing(self.folder.path) as ledger:
             ledger.fitted_from, ledger.verdicts = self._state, verdicts
+            ledger.fitted_with = options.model_dump()
+            ledger.fitted_axes = {
+                name: values.tolist()
+                for name, values in self.result.grid.items()
+                if len(values) < len(stored[name])
+            }
+            ledger.explored_from = (
+                ""  # even in the same state, a user's model may have a new theory
+            )
         self.write_page()
+        self._renew_explorer()
+
+    def write_explorer(self, chosen: Mapping[str, Any]) -> None:
+        from sweep.pipeline.report.explorer import explorer
+
+        exponents = self.folder.path / EXPONENTS if self._has_exponents() else None
+        text = explorer(self.result, self.report, chosen, exponents)
+        with writing(self.folder.path, EXPLORER) as path:
+            path.write_text(text, encoding="utf-8")
+        with changing(self.folder.path) as ledger:
+            ledger.explored_from, ledger.selected = self._state, dict(chosen)
+        if exponents:
+            self.write_page()
+        elif (self.folder.path / EXPONENTS).exists():  # the page may be that of a run under way
+            log.info(f"{EXPONENTS} is edited or of another state; `sweep fit` writes it again")
+        log.info(f"Wrote {self.folder.path / EXPLORER}")
+
+    def _renew_explorer(self) -> None:
+        """If the folder has one of ours, it follows exponents.csv."""
+        ledger = Ledger.read(self.folder.path)
+        if ledger.explored_from != self._state and ledger.is_ours(self.folder.path, EXPLORER):
+            try:
+                self.write_explorer(ledger.selected)
+            except InputError as error:
+                log.warning(f"{self.folder.path / EXPLORER} is out of date: {error}")
 
     def write_figures(self, suffix: str) -> None:
         from sweep.pipeline.report.figures import figures_for
@@ -101,4 +141,7 @@ class Outputs:
         current = ledger.figures if ledger.drawn_from == self._state else []
         figures = [each for each in current if ledger.is_ours(path, f"figures/{each.file}")]
         verdicts = ledger.verdicts if self._has_exponents() else None
-        write_page(self.folder, page(self.result, self.report, figures, verdicts))
+        text = page(self.result, self.report, figures, verdicts)
+        if ledger.is_ours(path, EXPLORER):
+            text += explorer_line(is_current=ledger.explored_from == self._state)
+        write_page(self.folder, text)

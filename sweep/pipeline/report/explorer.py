@@ -1,0 +1,103 @@
+"""From a result folder to the text of its explore.html."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep import __version__
+from sweep.analysis.dataset import curve_dims, curves_of, joined
+from sweep.analysis.fit import fit_tiles
+from sweep.analysis.options import FitOptions
+from sweep.explorer.content import content
+from sweep.explorer.page import html
+from sweep.explorer.selection import Selection
+from sweep.grid import spell
+from sweep.model.axes import listed
+from sweep.model.restore import class_of
+from sweep.pipeline.report.figures import figures_for
+from sweep.pipeline.result import Result
+from sweep.pipeline.workflow.figures import PhaseSpec, axis_for
+from sweep.pipeline.workflow.schema import Report
+from sweep.plot.slices import nearest
+
+# The columns of exponents.csv that need the model's theory.
+_JUDGED_NUMBERS = ("theory", "predicted")
+_JUDGED_WORDS = ("claim", "label", "verdict", "reason")
+
+
+def explorer(
+    result: Result, report: Report, chosen: Mapping[str, Any], exponents: Path | None
+) -> str:
+    """exponents: the CSV, if it is of this very result and report."""
+    whole, metadata = result.dataset(), result.store.metadata
+    selection = Selection.of(whole, report.fit_options(), chosen)
+    ds, options = selection.cells, selection.options
+    fits = joined(fit_tiles(ds, options), {dim: ds.sizes[dim] for dim in curve_dims(ds)})
+    warnings = [f"Cells missing from {name}: {text}." for name, text in result.missing().items()]
+    if metadata.has_theory and not class_of(metadata):
+        if exponents:
+            fits = _judged_as_in(exponents, fits, _table_axes(whole, report.fit_options()))
+        left_out = (
+            "Lines of its theory other than claimed rates are" if exponents else "Its theory is"
+        )
+        warnings.append(
+            f"This page was made without the code of {metadata.model}. {left_out} left out."
+        )
+    about = list(metadata.notes)
+    if chosen:
+        parts = (f"{key} = {', '.join(map(spell, listed(v)))}" for key, v in chosen.items())
+        about.append(f"This page holds only {'; '.join(parts)}.")
+    cells = sum(counts["ok"] for counts in result.counts.cells.values())
+    about.append(f"The result has {cells:,} finished cells. Written by sweep {__version__}.")
+    heading = {"name": metadata.name, "description": report.description}
+    texts = {"warnings": warnings, "about": about, "first": _first_view(ds, fits, report)}
+    return html(content(ds, fits, options) | heading | texts)
+
+
+def _table_axes(ds: xr.Dataset, options: FitOptions) -> dict[str, Any]:
+    """The axes over which the rows of exponents.csv run, in order."""
+    axes: dict[str, Any] = {dim: ds[dim].values for dim in curve_dims(ds)}
+    return axes | ({"noise": list(options.noise)} if isinstance(options.noise, tuple) else {})
+
+
+def _judged_as_in(exponents: Path, fits: xr.Dataset, axes: Mapping[str, Any]) -> xr.Dataset:
+    """Only a run has the code of a user's model, so the claims and verdicts are those it wrote."""
+    table = pd.read_csv(exponents, dtype=str, keep_default_na=False)
+    shape = [len(values) for values in axes.values()]
+    rows = xr.DataArray(np.arange(len(table)).reshape(shape), axes, list(axes))
+    rows = rows.sel({dim: fits[dim].values for dim in axes})
+    judged: dict[str, Any] = {}
+    for name in (
+        str(key).removesuffix("_verdict") for key in fits if str(key).endswith("_verdict")
+    ):
+        dims = fits[f"{name}_verdict"].dims
+        own = rows.isel({dim: 0 for dim in axes if dim not in dims}).transpose(*dims).values
+        columns = {part: table[f"{name}_{part}"] for part in _JUDGED_WORDS}
+        columns |= {part: pd.to_numeric(table[f"{name}_{part}"]) for part in _JUDGED_NUMBERS}
+        columns["valid"] = table[f"{name}_valid"] == "True"
+        judged |= {f"{name}_{part}": (dims, x.to_numpy()[own]) for part, x in columns.items()}
+    return fits.assign(judged)
+
+
+def _first_view(ds: xr.Dataset, fits: xr.Dataset, report: Report) -> dict[str, Any]:
+    """That of the workflow's first phase diagram, or else of its default one."""
+    specs = [*(report.figures or []), *figures_for(ds, None, report.fit_options())]
+    phases = (spec for spec in specs if isinstance(spec, PhaseSpec) and "n" not in (spec.x, spec.y))
+    grid = {str(dim): fits[dim].values for dim in fits.dims if dim != "n"}
+    at = {dim: 0 if dim == "features" else len(values) // 2 for dim, values in grid.items()}
+    spec = next((spec for spec in phases if f"{spec.variable[0]}_verdict" in fits), None)
+    if spec is None:
+        variable = next(iter(curves_of(ds)))
+        varied = [dim for dim in grid if dim in ds[variable].dims and len(grid[dim]) > 1]
+        x, y, *_ = [*reversed(varied), "", ""]
+        return {"variable": variable, "x": x, "y": y, "at": at}
+    for name, wanted in spec.select.items():
+        dim = axis_for(name, grid)
+        if dim in grid and (index := nearest(grid[dim], listed(wanted)[0])) is not None:
+            at[dim] = index
+    x, y = (axis_for(name, grid) for name in (spec.x, spec.y))
+    return {"variable": spec.variable[0], "x": x, "y": y, "at": at}
