@@ -40,10 +40,10 @@ class Result:
         require_whole(store)
         return cls.of(store, store.axes, store.metadata.listed)
 
-    def missing(self) -> dict[str, str]:
-        """For each variable that has cells other than `ok`, their counts, as in '12 pending'."""
+    def missing(self, but: Collection[str] = ("ok",)) -> dict[str, str]:
+        """For each variable that has cells of other statuses, their counts, as in '12 pending'."""
         found = {
-            name: [f"{n:,} {status}" for status, n in by_status.items() if n and status != "ok"]
+            name: [f"{n:,} {status}" for status, n in by_status.items() if n and status not in but]
             for name, by_status in self.counts.cells.items()
         }
         return {name: ", ".join(counts) for name, counts in found.items() if counts}

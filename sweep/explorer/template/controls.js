@@ -21,6 +21,8 @@ function settle() {
   if (view.y && !varied().includes(view.y)) view.y = spare.pop() ?? "";
   if (!varied().includes(view.x)) view.x = spare.pop() ?? "";
   if (!view.x) [view.x, view.y] = [view.y, ""];
+  const hasValues = (_, size) => view.variable.points.centre.some((logs) => logs[size] !== null);
+  view.size ??= Math.max(result.n.findLastIndex(hasValues), 0);
   if (!usefulQuantities().includes(view.quantity)) view.quantity = usefulQuantities()[0];
 }
 
@@ -31,12 +33,16 @@ function chooseAxis(side, other, dim) {
   if (!view.x) view.x = varied().find((spare) => spare !== dim);
 }
 
+function chooseVariable(name) {
+  view.variable = result.variables.find((variable) => variable.name === name);
+  view.size = null;
+}
+
 function viewMenus() {
   const variables = result.variables.map((variable) => [variable.name, variable.word]);
   const quantities = usefulQuantities().map((name) => [name, QUANTITIES[name].text]);
   const sizes = result.n.map((n, index) => [index, n]);
   const dims = varied().map((dim) => [dim, axes.get(dim).symbol]);
-  const chooseVariable = (name) => (view.variable = result.variables.find((each) => each.name === name));
   return [
     menu("variable", "variable", variables, view.variable.name, chooseVariable),
     view.x && menu("quantity", "as", quantities, view.quantity, (name) => (view.quantity = name)),
@@ -82,7 +88,7 @@ document.title = result.name;
 for (const id of ["name", "description", "settings"]) byId(id).textContent = result[id];
 byId("warnings").append(...result.warnings.map((text) => element("li", text)));
 const tolerance = `A verdict treats exponents within ${result.tolerance} as equal.`;
-byId("about").append(...[...result.about, tolerance].map((text) => element("p", text)));
+byId("about").append(...[tolerance, ...result.about].map((text) => element("p", text)));
 fillList("verdicts", Object.values(VERDICTS).map(({ glyph, text, meaning }) => [`${text} ${glyph || "(no mark)"}`, meaning]));
 byId("waiting").hidden = true;
 byId("page").hidden = false;

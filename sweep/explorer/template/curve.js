@@ -1,6 +1,7 @@
 // The chosen cell: its verdict, its numbers, its learning curve and its local slopes.
 
 const MOST_SIZE_TICKS = 11;
+const PALE_BLUE = "#dbe9f3";
 const powers = (logs) => logs.map((log) => (log === null ? null : 10 ** log));
 const known = (values) => values.filter((value) => value !== null);
 
@@ -8,6 +9,15 @@ function padded(values, least) {
   const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
   const margin = Math.max(0.06 * (high - low), (least - (high - low)) / 2);
   return [low - margin, high + margin];
+}
+
+// Plotly's own choice crowds a short axis. These are decades, then 1, 2 and 5, then equal steps.
+function logStep([low, high]) {
+  if (high - low > 2.2) return Math.ceil((high - low) / 6);
+  if (high - low > 0.9) return "D2";
+  const rough = (10 ** high - 10 ** low) / 3;
+  const decade = 10 ** Math.floor(Math.log10(rough));
+  return `L${decade * ([5, 2].find((step) => step * decade <= rough) ?? 1)}`;
 }
 
 // One closed shape for each run of sizes that has a band.
@@ -26,8 +36,8 @@ function band(curve) {
     y: powers(corners.map(([, log]) => log)),
     mode: "lines",
     fill: "toself",
-    fillcolor: "rgba(31, 119, 180, 0.16)",
-    line: { width: 0 },
+    fillcolor: PALE_BLUE,
+    line: { color: PALE_BLUE, width: runs.some((run) => run.length === 1) ? 6 : 0 }, // or a lone size has no area
     hoverinfo: "skip",
     legendrank: 2,
   };
@@ -125,12 +135,15 @@ function gapNotes(curve, position) {
 }
 
 function drawLines(curve) {
-  const claim = curve.claim === "O" ? ["O (bound on the slope)", "dashdot", "triangle-down-open"] : ["Θ", "dash", "line-ew"];
-  const claimed = guideLines(curve, `${curve.label}, ${claim[0]}`, curve.claimed, claim[1], claim[2]);
+  const claimed =
+    curve.claim === "O"
+      ? guideLines(curve, `${curve.label}, O (bound on the slope)`, curve.claimed, "dashdot", "triangle-down-open")
+      : guideLines(curve, `${curve.label}, Θ`, curve.claimed, "dash", "line-ew");
   const equivalent = guideLines(curve, "deterministic equivalent", curve.equivalent, "dot", "x-thin");
   const traces = [...measuredLines(curve), localSlopes(curve), ...claimed, ...equivalent];
   // A loose bound must not stretch the axes.
   const logs = known([...curve.centre, ...curve.bottom, ...curve.top, ...curve.equivalent]);
+  const range = padded(logs, 0.3);
   const slopes = known([...curve.local, ...equivalent[1].y, ...(curve.claim === "O" ? [] : claimed[1].y)]);
   const slopeUnit = curve.exponential ? Math.min(1, Math.abs(slopes[0]) || 1) : 1;
   const hasSlopes = known(curve.local).length > 0;
@@ -147,15 +160,16 @@ function drawLines(curve) {
     },
     yaxis: {
       ...GRID,
-      title: { text: inert(view.variable.word) },
+      title: { text: inert(view.variable.word), standoff: 10 },
       type: "log",
-      range: padded(logs, 0.3),
+      range,
+      dtick: logStep(range),
       domain: [hasSlopes ? 0.35 : 0, 1],
       exponentformat: "power",
       minorloglabels: "complete",
       showticklabels: logs.length > 0,
     },
-    yaxis2: { ...GRID, title: { text: "local slope" }, range: padded(slopes, 0.5 * slopeUnit), domain: [0, 0.28] },
+    yaxis2: { ...GRID, title: { text: "local slope", standoff: 10 }, range: padded(slopes, 0.5 * slopeUnit), domain: [0, 0.28] },
     annotations: gapNotes(curve, position),
     hovermode: "closest",
   });

@@ -94,9 +94,12 @@ function marks(name, cells, marker) {
   return { type: "scatter", mode: "markers", name, x, y, marker, hoverinfo: "skip" };
 }
 
-function verdictMarks(cells, size) {
-  const judged = cells.filter((cell) => cell.theory !== null && cell.value !== null);
-  const marker = { size, color: "white", line: { color: INK, width: 1 } };
+// As in the figures, a slice without any claim has no marks.
+function verdictMarks(cells, size, color) {
+  const isClaimed = cells.some((cell) => cell.theory !== null);
+  byId("no-claim").hidden = isClaimed;
+  const judged = cells.filter((cell) => isClaimed && cell.value !== null);
+  const marker = { size, color, line: { color: INK, width: 1 } };
   return Object.entries(VERDICTS)
     .filter(([, { symbol }]) => symbol)
     .map(([verdict, { text, symbol }]) =>
@@ -112,13 +115,24 @@ function hatching(name, cells, bgcolor, shape) {
     base: cells.map((cell) => cell.row - 0.5),
     y: cells.map(() => 1),
     width: 1,
-    marker: { color: bgcolor, pattern: { shape, bgcolor, fgcolor: "#9aa4ae", size: 7, solidity: 0.2 } },
+    marker: { color: bgcolor, pattern: { shape, bgcolor, fgcolor: "#9aa4ae", size: 8, solidity: 0.12 } },
     hoverinfo: "skip",
   };
 }
 
 function incompleteHatching(cells) {
-  return hatching("some cells missing", cells, "rgba(255, 255, 255, 0.25)", ".");
+  return hatching("some cells missing", cells, "rgba(255, 255, 255, 0.15)", ".");
+}
+
+// Around the chosen cell.
+function frame() {
+  const [column, row] = [view.at[view.x], view.at[view.y]];
+  const height = view.y ? { y0: row - 0.5, y1: row + 0.5 } : { yref: "paper", y0: 0, y1: 1 };
+  const box = { type: "rect", x0: column - 0.5, x1: column + 0.5, ...height };
+  return [
+    { ...box, line: { color: "white", width: view.y ? 5 : 0 } },
+    { ...box, line: { color: "#e4002b", width: view.y ? 2.5 : 1.5 } },
+  ];
 }
 
 function drawHeatmap() {
@@ -139,19 +153,14 @@ function drawHeatmap() {
   const overlays = [
     hatching("no value", cells.filter((cell) => cell.value === null), "#eceff2", "/"),
     incompleteHatching(cells.filter((cell) => cell.value !== null && cell.missing)),
-    ...verdictMarks(cells, markSize),
+    ...verdictMarks(cells, markSize, "white"),
   ];
-  const [column, row] = [view.at[view.x], view.at[view.y]];
-  const box = { type: "rect", x0: column - 0.5, x1: column + 0.5, y0: row - 0.5, y1: row + 0.5 };
-  return draw("map", [heatmap, ...overlays.filter((trace) => trace.x.length)], {
+  return draw("map", [heatmap, ...overlays], {
     xaxis: cellAxis(view.x, true),
     yaxis: cellAxis(view.y, false),
     barmode: "overlay",
     hovermode: "closest",
-    shapes: [
-      { ...box, line: { color: "white", width: 5 } },
-      { ...box, line: { color: "#e4002b", width: 2.5 } },
-    ],
+    shapes: frame(),
   });
 }
 
@@ -189,22 +198,28 @@ function drawPoints() {
     { ...hatching("no value", empty, "#eceff2", "/"), hovertext: empty.map(hoverText), hoverinfo: "text" },
     incompleteHatching(cells.filter((cell) => cell.value !== null && cell.missing)),
   ];
-  const onTop = [...(isExponent ? theoryMarks(cells) : []), points].map((trace) => ({ ...trace, yaxis: "y2" }));
-  const column = view.at[view.x];
-  const box = { type: "rect", x0: column - 0.5, x1: column + 0.5, yref: "paper", y0: 0, y1: 1 };
-  return draw("map", [...columns, ...onTop].filter((trace) => trace.x.length), {
+  const verdicts = verdictMarks(cells.map((cell) => ({ ...cell, row: cell.value })), 13, BLUE);
+  const theory = isExponent ? theoryMarks(cells) : [];
+  const onTop = [...theory, points, ...verdicts].map((trace) => ({ ...trace, yaxis: "y2" }));
+  return draw("map", [...columns, ...onTop], {
     xaxis: cellAxis(view.x, true),
     yaxis: { visible: false, range: [-0.5, 0.5], fixedrange: true },
-    yaxis2: { ...GRID, overlaying: "y", title: { text: inert(quantityLabel(cells)) } },
+    yaxis2: { ...GRID, overlaying: "y", tickmode: "auto", title: { text: inert(quantityLabel(cells)) } },
     barmode: "overlay",
     hovermode: "x",
-    shapes: [{ ...box, line: { color: "#e4002b", width: 1.5 } }],
+    shapes: frame(),
   });
 }
+
+let drawnMap = "";
 
 function drawMap() {
   const { dims, longName } = view.variable;
   const fixed = phrasesOf(dims.filter((dim) => dim !== view.x && dim !== view.y), view.at);
   byId("map-title").textContent = [longName, fixed.join(", ")].filter(Boolean).join(": ");
+  // A large map is slow to draw, and another cell of the same slice only moves the frame.
+  const wanted = JSON.stringify([view.variable.name, view.quantity, view.size, view.x, view.y, fixed]);
+  if (wanted === drawnMap) return Plotly.relayout("map", { shapes: frame() });
+  drawnMap = wanted;
   return view.y ? drawHeatmap() : drawPoints();
 }

@@ -12,10 +12,11 @@ const result = await unpacked(byId("content").textContent);
 const axes = new Map(result.axes.map((axis) => [axis.name, axis]));
 
 // `x` and `y` are axes, or "" for none. `at` has a position on every axis, so it is one curve.
+// `size` is the position along n of the quantity "value".
 const view = {
   variable: result.variables.find((variable) => variable.name === result.first.variable),
   quantity: "exponent",
-  size: result.n.length - 1,
+  size: null,
   x: result.first.x,
   y: result.first.y,
   at: result.first.at,
@@ -61,8 +62,8 @@ const VERDICTS = {
   },
 };
 
-// Plotly reads tags in its labels, so any text from the result goes through this first.
-const inert = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+// Plotly reads tags and formulas in its labels, so any text from the result goes through this first.
+const inert = (text) => text.replace(/[&<>$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 
 function number(value, digits = 6) {
   const rounded = Number(value.toPrecision(digits));
@@ -108,7 +109,7 @@ function draw(id, traces, layout) {
     margin: { l: 64, r: 16, t: 28, b: 48 },
     hoverlabel: { bgcolor: "white", bordercolor: "#9aa4ae", font: { color: INK }, align: "left" },
     showlegend: true,
-    legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", font: { size: 12 } },
+    legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", traceorder: "normal" },
   };
   const config = {
     responsive: true,

@@ -1,5 +1,6 @@
 """From a result folder to the text of its explore.html."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from sweep import __version__
 from sweep.analysis.dataset import curve_dims, curves_of, joined
 from sweep.analysis.fit import fit_tiles
 from sweep.analysis.options import FitOptions
+from sweep.cells import Status
 from sweep.explorer.content import content
 from sweep.explorer.page import html
 from sweep.explorer.selection import Selection
@@ -24,6 +26,7 @@ from sweep.pipeline.workflow.figures import PhaseSpec, axis_for
 from sweep.pipeline.workflow.schema import Report
 from sweep.plot.slices import nearest
 
+log = logging.getLogger(__name__)
 # The columns of exponents.csv that need the model's theory.
 _JUDGED_NUMBERS = ("theory", "predicted")
 _JUDGED_WORDS = ("claim", "label", "verdict", "reason")
@@ -37,25 +40,38 @@ def explorer(
     selection = Selection.of(whole, report.fit_options(), chosen)
     ds, options = selection.cells, selection.options
     fits = joined(fit_tiles(ds, options), {dim: ds.sizes[dim] for dim in curve_dims(ds)})
-    warnings = [f"Cells missing from {name}: {text}." for name, text in result.missing().items()]
+    warnings = _unfinished(result, ds)
     if metadata.has_theory and not class_of(metadata):
+        lacking = "that model's claims are left out"
         if exponents:
+            log.info(f"Its claims and verdicts are taken from {exponents.name}")
             fits = _judged_as_in(exponents, fits, _table_axes(whole, report.fit_options()))
-        left_out = (
-            "Lines of its theory other than claimed rates are" if exponents else "Its theory is"
-        )
-        warnings.append(
-            f"This page was made without the code of {metadata.model}. {left_out} left out."
-        )
-    about = list(metadata.notes)
+            lacking = "any curves that its theory predicts are not drawn"
+        warnings.append(f"This page was made without the code of {metadata.model}: {lacking}.")
+    texts = {
+        "name": metadata.name,
+        "description": report.description,
+        "warnings": warnings,
+        "about": _about(result, chosen),
+    }
+    return html(content(ds, fits, options) | texts | {"first": _first_view(ds, fits, report)})
+
+
+def _unfinished(result: Result, ds: xr.Dataset) -> list[str]:
+    """One line for all curves. It leaves out cells that never have a value, as past a table."""
+    missing = result.missing(but=("ok", "absent"))
+    counts = [f"{name} ({missing[name]})" for name in curves_of(ds) if name in missing]
+    return [f"Missing cells: {', '.join(counts)}."] if counts else []
+
+
+def _about(result: Result, chosen: Mapping[str, Any]) -> list[str]:
+    metadata, cells = result.store.metadata, result.counts.total(Status.OK)
+    lines = [f"{cells:,} finished cells of the model {metadata.model}.", *metadata.notes]
     if chosen:
-        parts = (f"{key} = {', '.join(map(spell, listed(v)))}" for key, v in chosen.items())
-        about.append(f"This page holds only {'; '.join(parts)}.")
-    cells = sum(counts["ok"] for counts in result.counts.cells.values())
-    about.append(f"The result has {cells:,} finished cells. Written by sweep {__version__}.")
-    heading = {"name": metadata.name, "description": report.description}
-    texts = {"warnings": warnings, "about": about, "first": _first_view(ds, fits, report)}
-    return html(content(ds, fits, options) | heading | texts)
+        values = {axis: ", ".join(map(spell, listed(wanted))) for axis, wanted in chosen.items()}
+        parts = "; ".join(f"{axis} = {text}" for axis, text in values.items())
+        lines.append(f"This page holds only {parts}.")
+    return [*lines, f"Written by sweep {__version__}."]
 
 
 def _table_axes(ds: xr.Dataset, options: FitOptions) -> dict[str, Any]:
