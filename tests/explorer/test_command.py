@@ -106,6 +106,15 @@ def test_it_follows_the_grid_and_the_options_of_the_csv():
     assert "(explore.html)" in page()
 
 
+def test_it_opens_on_the_workflows_phase_diagram_and_the_page_links_to_it():
+    figure = {"name": "it", "kind": "phase", "x": "r", "y": "a", "select": {"b": np.inf}}
+    sweep.run(**TINY | {"b": [1, 2, np.inf]}, figures=[figure], **QUIET)
+    explore("mine", {})
+    first = content()["first"]
+    assert (first["x"], first["y"], first["at"]["b"]) == ("r", "a", 2)
+    assert "(explore.html)" in page() and "(exponents.csv)" in page()
+
+
 def test_a_later_run_renews_it_or_says_that_it_is_out_of_date(monkeypatch):
     sweep.run(**TOY, **QUIET)
     explore("mine", {"power": 2})

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sweep.errors import InputError
 from sweep.hashing import short_hash
 from sweep.model.catalogue import MODELS
+from sweep.model.identity.metadata import as_json
 from sweep.pipeline.compute.task import build
 from sweep.pipeline.report.ledger import Drawn, Ledger, changing, writing
 from sweep.pipeline.report.page import explorer_line, page, unfinished_page
@@ -48,7 +49,10 @@ class Outputs:
         metadata = self.result.store.metadata
         grid = {name: values.tolist() for name, values in self.result.grid.items()}
         settings = [metadata.settings_at({"features": label}) for label in grid["features"]]
-        return short_hash(repr((build(), settings, grid, self.result.counts.cells, self.report)))
+        # As the store keeps them, where a selected inf is text.
+        figures = [as_json(dict(spec)) for spec in self.report.figures or []]
+        report = self.report.model_copy(update={"figures": self.report.figures and figures})
+        return short_hash(repr((build(), settings, grid, self.result.counts.cells, report)))
 
     @cached_property
     def dataset(self) -> "xr.Dataset":
