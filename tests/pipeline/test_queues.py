@@ -24,6 +24,17 @@ setsid bash -c "exec > slurm-\\$\\$.out 2>&1; . ./job-$call; . ./script-$call" >
 echo $! | tee -a jobs
 """
 SCANCEL = "#!/bin/bash\necho $1 >> cancelled\nkill -9 -- -$1 2> /dev/null\ntrue\n"
+DOOM = """
+import os, threading, time
+
+def dask_setup(worker):
+    def kill_job():
+        while worker.status.name != "running":
+            time.sleep(0.001)
+        os.killpg(0, 9)
+
+    threading.Thread(target=kill_job).start()
+"""
 LOOPBACK = {
     "scheduler_options": {"host": "127.0.0.1"},
     "worker_extra_args": ["--host", "127.0.0.1"],
@@ -70,6 +81,14 @@ def test_a_killed_job_is_replaced_even_if_the_next_one_waits(capsys):
     during_run(lambda: os.killpg(numbers("jobs")[0], signal.SIGKILL), cluster=CLUSTER)
     assert len(numbers("jobs")) == len(pids()) == 2
     assert "waiting for 1 job(s) in the queue" in capsys.readouterr().err
+
+
+def test_a_job_that_is_killed_the_moment_its_worker_connects_is_replaced(monkeypatch):
+    monkeypatch.setattr("sweep.pipeline.compute.queue_job._GRACE", 1)
+    Path("doom.py").write_text(DOOM)
+    Path("job-1").write_text("export DASK_DISTRIBUTED__WORKER__PRELOAD=\"['doom.py']\"")
+    assert sweep.run(**TOY, cluster=CLUSTER).height.notnull().all()
+    assert len(numbers("jobs")) == 2
 
 
 def test_outsiders_are_turned_away_and_the_sites_settings_are_used():

@@ -12,7 +12,6 @@ from typing import Any
 
 from sweep.errors import InputError, RunError
 from sweep.pipeline.compute import keys
-from sweep.pipeline.compute.queue_jobs import QueueJobs
 from sweep.pipeline.workflow.queue import Queue
 
 _SCHEDULER: dict[str, Any] = {
@@ -66,6 +65,8 @@ def at_address(address: str) -> Iterator[Cluster]:
 @contextmanager
 def from_queue(queue: Queue) -> Iterator[Cluster]:
     from distributed import Client
+
+    from sweep.pipeline.compute.queue_jobs import QueueJobs
 
     options = queue.options()
     with _quiet(), _shared_folder(options.pop("shared_temp_directory", None)) as folder:

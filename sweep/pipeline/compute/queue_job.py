@@ -49,7 +49,7 @@ class QueueJob:
         return self._started.exists()
 
     def end(self, workers: set[str]) -> str | None:
-        """Why the job is over, or None if it is not. workers: the names of those connected."""
+        """Why the job is over, or None if it is not. workers: those seen since the last call."""
         now = time.monotonic()
         if any(name == self.name or name.startswith(f"{self.name}-") for name in workers):
             self.has_worked, self._last_seen = True, now

@@ -2,10 +2,13 @@
 
 import logging
 import time
+from collections import deque
 from concurrent.futures import Future, wait
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+from distributed import SchedulerPlugin
 
 from sweep.errors import RunError
 from sweep.pipeline.compute.queue_job import QueueJob
@@ -14,6 +17,20 @@ log = logging.getLogger(__name__)
 # Failures in a row, with no job left, that end a run: before any job has worked, and after.
 _FIRST_ATTEMPTS, _LATER_ATTEMPTS = 3, 12
 _MOST_PAUSE = 60.0
+
+
+class _Arrivals(SchedulerPlugin):
+    """A worker can come and go between two looks at the scheduler."""
+
+    def __init__(self) -> None:
+        self._names: deque[str] = deque()
+
+    def add_worker(self, scheduler: Any, worker: str) -> None:
+        self._names.append(str(scheduler.workers[worker].name))
+
+    def take(self) -> set[str]:
+        """The names of those that have connected since the last call."""
+        return {self._names.popleft() for _ in range(len(self._names))}
 
 
 class QueueJobs:
@@ -26,13 +43,16 @@ class QueueJobs:
         self._cancelled: list[Future[None]] = []
         self._failures, self._last_failure, self._resume_at = 0, "", 0.0
         self._attempts = _FIRST_ATTEMPTS
+        self._arrivals = _Arrivals()
+        cluster.scheduler.add_plugin(self._arrivals)
 
     def replace_ended(self) -> str:
         """What the run waits for, if it has no worker."""
         workers = {str(worker.name) for worker in list(self._cluster.scheduler.workers.values())}
+        seen = workers | self._arrivals.take()
         for job in list(self._jobs):
             had_worked = job.has_worked
-            if reason := job.end(workers):
+            if reason := job.end(seen):
                 self._retire(job, reason)
             elif job.has_worked and not had_worked:
                 self._failures, self._attempts = 0, _LATER_ATTEMPTS
