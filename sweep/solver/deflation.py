@@ -1,5 +1,6 @@
 """Taking the learned part out of a target, so that its bias does not cancel."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from sweep.cells import EPS, Array
-from sweep.solver.products import dot, symmetric_times, triangle_times
+from sweep.solver.products import dot, each_symmetric_times, triangle_times
 from sweep.solver.sample import Sample
 from sweep.solver.tails import Moments
 
@@ -29,20 +30,24 @@ class Deflated:
     size: Array
     plain_size: Array
 
-    def __getitem__(self, i: int) -> Self:
-        return type(self)(*(part[i] for part in vars(self).values()))
+    def __getitem__(self, spectra: int | slice) -> Self:
+        return type(self)(*(part[spectra] for part in vars(self).values()))
 
-    def add_tail(self, i: int, tail: Moments, unit: float, scale: Array, ratio: float) -> None:
-        """Add spectrum i's modes past the triangle; `unit`, `scale` and `ratio` times λ, c, ρ."""
-        beta, power = self.beta[i], ratio * scale**2 * tail.power
-        cross = ratio * unit * scale[:, None] * tail.cross
-        second = symmetric_times(tail.second, beta, ratio * unit**2)
-        self.labels[i] += scale[:, None] * tail.labels - symmetric_times(tail.gram, beta, unit)
-        self.cross[i] += cross - second
-        self.power[i] += power + dot(beta, second - 2 * cross)
+    def add_tails(self, tails: Sequence[Moments], unit: Array, scale: Array, ratio: Array) -> None:
+        """Add the modes past the triangle; `unit` (A,), `scale` (A, R) and `ratio` (A,) times their
+        λ, c and ρ."""
+        unit, scale, ratio = unit[:, None, None], scale[..., None], ratio[:, None, None]
+        beta = unit * self.beta
+        gram = each_symmetric_times((tail.gram for tail in tails), beta)
+        second = each_symmetric_times((tail.second for tail in tails), beta)
+        cross = scale * [tail.cross for tail in tails]
+        power = scale[..., 0] ** 2 * [tail.power for tail in tails]
+        self.labels[...] += scale * [tail.labels for tail in tails] - gram
+        self.cross[...] += ratio * unit * (cross - second)
+        self.power[...] += ratio[:, 0] * (power + dot(beta, second - 2 * cross))
         # The tail's noise may exceed the rounding of its entries, as if they were larger.
-        entries = np.maximum(tail.second.diagonal(), tail.noise[1] / (16 * EPS))
-        self.size[i] += power + ratio * dot((unit * beta) ** 2, entries)
+        entries = [np.maximum(tail.second.diagonal(), tail.noise[1] / (16 * EPS)) for tail in tails]
+        self.size[...] += ratio[:, 0] * (power + dot(beta**2, np.array(entries)[:, None]))
 
 
 def deflate(

@@ -33,6 +33,7 @@ from sweep.solver.sample import Sample
 from sweep.solver.shifted import factorise, probe_residual
 from sweep.solver.tails import Moments
 
+_TOGETHER = 2**16  # entries of the Grams that are solved as one stack, which should stay in cache
 _LOG_SPAN = 550.0  # the widest log(λ_1/λ_m) whose square, centred, stays inside float64
 _LOG_RATIO = 100.0  # the furthest that log ρ may lie from its centre
 _LOG_NOTHING = -5000.0  # a factor that takes the square of any float out of float64
@@ -66,17 +67,18 @@ def graded(
     c = np.exp(log_c - log_scale[..., None]) * problems.signs[:, :m]
     shift = None if problems.log_ratios is None else ratios
     targets = deflate(sample, c, eigenvalues, shifts.min(axis=1) / sample.n, shift)
-    for i, tail in enumerate(tails):
-        scale = np.exp(tail.log_scale - log_scale[i])
-        targets.add_tail(i, tail, eigenvalues[i, -1], scale, ratios[i, -1])
+    if tails:
+        scale = np.exp([tail.log_scale for tail in tails] - log_scale)
+        targets.add_tails(tails, eigenvalues[:, -1], scale, ratios[:, -1])
 
-    filtering = partial(_solve_filtered, estimator=problems.estimator, careful=careful)
+    filtering = partial(_solve_each_filtered, estimator=problems.estimator, careful=careful)
     solve: Callable[..., Solved] = _solve if problems.is_ridge(ridges) else filtering
+    step = max(1, _TOGETHER // m**2)
     each = [
-        solve(*_grams(sample, tail, eigenvalues[i], ratios[i]), shifts[i], targets[i])
-        for i, tail in enumerate(tails or [None] * len(c))
+        solve(*_grams(sample, tails[i], eigenvalues[i], ratios[i]), shifts[i], targets[i])
+        for i in (slice(start, start + step) for start in range(0, len(c), step))
     ]
-    solved = Solved(*map(np.array, zip(*each)))
+    solved = Solved(*map(np.concatenate, zip(*each)))
     noise = row_noise(sample, tails, eigenvalues, ratios, solved.diagonals)
     errors = relative_errors(sample, solved, shifts, targets.size, noise)
     if shift is not None:
@@ -129,37 +131,52 @@ def _target_units(log_c: Array, log_unlearned: Array, tails: Sequence[Moments]) 
     return finite_or_zero(log_scale)
 
 
-def _grams(
-    sample: Sample, tail: Moments | None, eigenvalues: Array, ratios: Array
-) -> tuple[Array, Array]:
-    """The lower triangles of K and M. λ and ρ are (m + 1,), the last being the tail's units."""
-    head, unit = eigenvalues[:-1, None], eigenvalues[-1]
-    tested = head * np.sqrt(ratios[:-1, None])
-    gram = lapack.dlauum(sample.triangle * np.sqrt(head), lower=True, overwrite_c=True)[0]
-    second = lapack.dlauum(sample.triangle * tested, lower=True, overwrite_c=True)[0]
-    if tail:
+def _grams(sample: Sample, tails: Sequence[Moments], eigenvalues: Array, ratios: Array) -> Array:
+    """The lower triangles of K and M, (2, A, m, m). λ and ρ are (A, m + 1), the last being the
+    tail's units."""
+    head, units = eigenvalues[:, None, :-1], eigenvalues[:, -1]
+    scales = np.array([np.sqrt(head), head * np.sqrt(ratios[:, None, :-1])])
+    grams, seconds = both = (sample.triangle.T * scales).mT
+    for lower in (*grams, *seconds):
+        lapack.dlauum(lower, lower=True, overwrite_c=True)
+    for gram, second, tail, unit, ratio in zip(grams, seconds, tails, units, ratios[:, -1]):
         add_multiple(gram, unit, tail.gram)
-        add_multiple(second, ratios[-1] * unit**2, tail.second)
-    return gram, second
+        add_multiple(second, ratio * unit**2, tail.second)
+    return both
 
 
-def _solve(gram: Array, second: Array, shifts: Array, targets: Deflated) -> Solved:
-    """One spectrum's ridges, with bias = ‖c̃‖² + γᵀMγ − 2γᵀWΣc̃."""
-    diagonals = np.array([gram.diagonal(), second.diagonal()])
-    factors, count = factorise(gram, shifts), len(targets.power)
+def _solve(grams: Array, seconds: Array, shifts: Array, targets: Deflated) -> Solved:
+    """Some spectra's ridges, with bias = ‖c̃‖² + γᵀMγ − 2γᵀWΣc̃."""
+    diagonals = np.stack([grams.diagonal(0, 1, 2), seconds.diagonal(0, 1, 2)], axis=1)
+    factors, (spectra, count, m) = factorise(grams, shifts), targets.beta.shape
 
-    vectors = [probes(len(gram)), targets.labels, targets.cross, targets.beta]
-    rotated = factors.rotate(np.concatenate(vectors))
-    right, cross, beta = rotated[: -2 * count], rotated[-2 * count : -count], rotated[-count:]
-    solutions = factors.solve(right, np.concatenate([np.zeros((PROBES, len(gram))), beta]))
-    gamma = solutions[:, PROBES:]
-    variance, quadratic = factors.trace_and_forms(second, gamma)
-    bias = targets.power + quadratic - 2 * dot(gamma, cross)
+    tests = np.broadcast_to(probes(m), (spectra, PROBES, m))
+    rotated = factors.rotate(np.hstack([tests, targets.labels, targets.cross, targets.beta]))
+    right, cross, beta = np.split(rotated, [-2 * count, -count], axis=1)
+    solutions = factors.solve(right, np.hstack([np.zeros_like(tests), beta]))
+    probed, gamma = solutions[:, :PROBES], solutions[:, PROBES:]
+    variance, quadratic = factors.trace_and_forms(seconds, gamma)
+    bias = (targets.power[..., None] + quadratic - 2 * dot(gamma, cross[:, :, None])).mT
 
-    probed, gammas = _restored(factors.restore, solutions[:, :PROBES], gamma, bias)
-    residual = probe_residual(gram, shifts, probed)
+    probed, gammas = _restored(factors.restore, probed.swapaxes(1, 2), gamma.swapaxes(1, 2), bias)
+    residual = probe_residual(grams, shifts, probed)
     zeros = np.zeros_like(bias)
-    return Solved(bias, zeros, zeros[:, 0], variance, probed, gammas, residual, diagonals)
+    return Solved(bias, zeros, zeros[..., 0], variance, probed, gammas, residual, diagonals)
+
+
+def _solve_each_filtered(
+    grams: Array,
+    seconds: Array,
+    cutoffs: Array,
+    targets: Deflated,
+    estimator: Estimator,
+    careful: bool,
+) -> Solved:
+    each = [
+        _solve_filtered(grams[i], seconds[i], cutoffs[i], targets[i], estimator, careful)
+        for i in range(len(grams))
+    ]
+    return Solved(*map(np.array, zip(*each)))
 
 
 def _solve_filtered(
@@ -204,12 +221,12 @@ def _solve_filtered(
 
 
 def _random_sums(vectors: Array, bias: Array) -> Array:
-    """(B, probes, m) Of a vector for each ridge and target, (B, R, m), over √bias."""
-    return (probes(bias.shape[1]) * _weights(bias)) @ vectors
+    """(..., B, probes, m) Of a vector for each ridge and target, (..., B, R, m), over √bias."""
+    return (probes(bias.shape[-1]) * _weights(bias)) @ vectors
 
 
 def _weights(bias: Array) -> Array:
-    return np.where(bias > 0, bias**-0.5, 0.0)[:, None]
+    return np.where(bias > 0, bias**-0.5, 0.0)[..., None, :]
 
 
 def _restored(
@@ -217,6 +234,6 @@ def _restored(
 ) -> tuple[Array, Array]:
     """The `probed` and `gammas` of `Solved`, from solutions in a factorisation's own basis."""
     # Restoring every γ of every ridge would cost as much as the bias itself, so take random sums.
-    scaled = gamma * _weights(bias).mT if len(bias) == 1 else _random_sums(gamma, bias)
-    restored = restore(np.concatenate([probed, scaled], axis=1))
-    return restored[:, :PROBES], restored[:, PROBES:]
+    scaled = gamma * _weights(bias).mT if bias.shape[-2] == 1 else _random_sums(gamma, bias)
+    restored = restore(np.concatenate([probed, scaled], axis=-2))
+    return restored[..., :PROBES, :], restored[..., PROBES:, :]

@@ -5,6 +5,7 @@ spin against the first. A C-ordered stack (..., m) is a Fortran matrix with one 
 nothing is copied.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -32,9 +33,25 @@ def triangle_times(lower: Array, vectors: Array, *, transposed: bool = False) ->
     return product.T.reshape(vectors.shape)
 
 
-def symmetric_times(lower: Array, vectors: Array, factor: float = 1.0) -> Array:
-    """factor · S v for each v, given the lower triangle of S."""
-    return blas.dsymm(factor, lower, _columns(vectors), lower=True).T.reshape(vectors.shape)
+def symmetric_times(lower: Array, vectors: Array) -> Array:
+    """S v for each v, given the lower triangle of S."""
+    return blas.dsymm(1.0, lower, _columns(vectors), lower=True).T.reshape(vectors.shape)
+
+
+def each_times(matrices: Array, vectors: Array, *, transposed: bool = False) -> Array:
+    """`times` for each of A square matrices and its own vectors, (A, ..., m).
+
+    Several come together only if they are too small for threads, so NumPy can do them in one call.
+    """
+    if len(matrices) == 1:
+        return times(matrices[0], vectors, transposed=transposed)
+    rows = vectors.reshape(len(matrices), -1, vectors.shape[-1])
+    return (rows @ (matrices if transposed else matrices.mT)).reshape(vectors.shape)
+
+
+def each_symmetric_times(lowers: Iterable[Array], vectors: Array) -> Array:
+    """`symmetric_times` for each of A matrices and its own vectors, (A, ..., m)."""
+    return np.array([symmetric_times(*pair) for pair in zip(lowers, vectors)])
 
 
 def dot(left: Array, right: Array) -> Array:

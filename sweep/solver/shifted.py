@@ -1,7 +1,8 @@
 """Two ways to work with A = K + μI for shifts μ. Both give NaN where A is not numerically positive.
 
-Each solves in a basis of its own: `rotate` takes stacks of vectors (C, m) there, and `restore`
-brings stacks back.
+`OneShift` and `Tridiagonal` take the lower triangles of several K, (A, m, m), so that small ones
+share the cost of calling NumPy. Each solves in a basis of its own: `rotate` takes vectors
+(A, ..., m) there, and `restore` brings them back.
 """
 
 import numpy as np
@@ -10,10 +11,11 @@ from scipy.linalg import blas, lapack
 from sweep.cells import Array
 from sweep.solver.products import (
     dot,
+    each_symmetric_times,
+    each_times,
     halve_diagonal,
     probes,
     symmetric_times,
-    times,
     triangle_times,
 )
 from sweep.solver.trace import inverse_norms
@@ -22,24 +24,17 @@ _IN_PLACE = 1  # LAPACK's overwrite flags, by position because keywords are slow
 
 
 class Cholesky:
-    """One shift, by A = LLᵀ."""
+    """One K and one shift, by A = LLᵀ."""
 
     def __init__(self, gram: Array, shift: float) -> None:
         shifted = gram.copy(order="F")
         np.einsum("ii->i", shifted)[...] += shift
-        self.shift = shift
         self.factor, failed = lapack.dpotrf(shifted, lower=True, clean=False, overwrite_a=True)
         if failed:
             self.factor.fill(np.nan)
 
-    def rotate(self, vectors: Array) -> Array:
-        return vectors
-
-    restore = rotate
-
-    def solve(self, constant: Array, slope: Array | None = None) -> Array:
-        """A⁻¹(constant − μ · slope); shape (1, C, m)."""
-        right = constant if slope is None else constant - self.shift * slope
+    def solve(self, right: Array) -> Array:
+        """A⁻¹v; shape (1, C, m)."""
         return lapack.dpotrs(self.factor, right.T, lower=True)[0].T[None]
 
     def squared_norms(self, vectors: Array) -> Array:
@@ -47,13 +42,38 @@ class Cholesky:
         solved = self.solve(vectors)
         return dot(solved, solved)
 
-    def trace_and_forms(self, second: Array, solved: Array) -> tuple[Array, Array]:
-        """Tr(A⁻²M), and xᵀMx for each solution x. Uses up the factor and M's lower triangle."""
-        half = halve_diagonal(second)  # both have zeros above the diagonal
+    def trace(self, half: Array) -> Array:
+        """Tr(A⁻²M), (1,), for M = H + Hᵀ with H lower triangular. Uses up the factor."""
         inverse = lapack.dlauum(_invert(self.factor), lower=True, overwrite_c=True)[0]
         square = blas.dsyrk(1.0, halve_diagonal(inverse + inverse.T).T, lower=True)
-        trace = 2 * dot(square.T, half.T).sum(keepdims=True)
-        return trace, 2 * dot(solved, triangle_times(half, solved))
+        return 2 * dot(square.T, half.T).sum(keepdims=True)
+
+
+class OneShift:
+    """A Cholesky factor for each K. shifts: (A, 1)."""
+
+    def __init__(self, grams: Array, shifts: Array) -> None:
+        self.shifts = shifts
+        self.factors = [Cholesky(gram, shift) for gram, (shift,) in zip(grams, shifts)]
+
+    def rotate(self, vectors: Array) -> Array:
+        return vectors
+
+    restore = rotate
+
+    def solve(self, constant: Array, slope: Array) -> Array:
+        """A⁻¹(constant − μ · slope), (A, C, 1, m)."""
+        right = constant - self.shifts[..., None] * slope
+        return np.array([each.solve(part) for each, part in zip(self.factors, right)]).swapaxes(
+            1, 2
+        )
+
+    def trace_and_forms(self, seconds: Array, solved: Array) -> tuple[Array, Array]:
+        """Tr(A⁻²M), and xᵀMx for each solution x. Uses up the factors and M's lower triangles."""
+        halves = [halve_diagonal(second) for second in seconds]
+        traces = np.array([each.trace(half) for each, half in zip(self.factors, halves)])
+        images = np.array([triangle_times(*pair) for pair in zip(halves, solved)])
+        return traces, 2 * dot(solved, images)
 
 
 def _invert(lower: Array) -> Array:
@@ -68,81 +88,81 @@ def _invert(lower: Array) -> Array:
     return lower
 
 
-def tridiagonalise(gram: Array) -> tuple[Array, Array, Array]:
-    """The diagonal and subdiagonal of T, and Q, with K = QTQᵀ for the lower triangle `gram`."""
-    m = len(gram)
+def tridiagonalise(grams: Array) -> tuple[Array, Array, Array]:
+    """The diagonal and subdiagonal of T, and Q, with K = QTQᵀ for lower triangles (..., m, m)."""
+    *stack, m, _ = grams.shape
     # The reflectors start one row down. Read one column earlier, they are those of a QR whose
     # first reflector is I.
-    work = np.empty((m, m + 1), order="F")
-    work[:, 0], work[:, 1:] = 0.0, gram
-    _, diagonal, off_diagonal, tau, _ = lapack.dsytrd(
-        work[:, 1:], lower=True, lwork=16 * m, overwrite_a=True
-    )
-    basis = lapack.dorgqr(work[:, :-1], np.append(0.0, tau), lwork=64 * m, overwrite_a=True)[0]
-    return diagonal, off_diagonal, basis
+    work = np.empty((*stack, m + 1, m)).mT
+    work[..., 0], work[..., 1:] = 0.0, grams
+    diagonal, off_diagonal, tau = np.empty((*stack, m)), np.empty((*stack, m - 1)), np.zeros(m)
+    for i in np.ndindex(*stack):
+        _, diagonal[i], off_diagonal[i], tau[1:], _ = lapack.dsytrd(
+            work[i][:, 1:], lower=True, lwork=(8 if m < 500 else 16) * m, overwrite_a=True
+        )
+        lapack.dorgqr(work[i][:, :-1], tau, 64 * m, _IN_PLACE)
+    return diagonal, off_diagonal, work[..., :-1]
 
 
 class Tridiagonal:
-    """Many shifts, by K = QTQᵀ and T + μI = LDLᵀ.
+    """Many shifts, (A, B), by K = QTQᵀ and T + μI = LDLᵀ.
 
     Reducing the lower triangle, with the largest entries top left, keeps a graded K graded. The
-    usual eigendecompositions would not.
+    usual eigendecompositions would not. For LAPACK, several T + μI are one long matrix, uncoupled
+    by a zero after each.
     """
 
-    def __init__(self, gram: Array, shifts: Array) -> None:
-        m = len(gram)
-        diagonal, off_diagonal, self.basis = tridiagonalise(gram)
-        self.shifts = shifts
-        self.pivots, self.multipliers = diagonal + shifts[:, None], np.zeros((len(shifts), m))
-        self.multipliers[:, :-1] = off_diagonal
-        self.failed = np.zeros(len(shifts), dtype=bool)
-        for j, (pivots, multipliers) in enumerate(zip(self.pivots, self.multipliers)):
-            self.failed[j] = lapack.dpttrf(pivots, multipliers[:-1], _IN_PLACE, _IN_PLACE)[2]
-        self.pivots[self.failed], self.multipliers[self.failed] = 1.0, 0.0
+    def __init__(self, grams: Array, shifts: Array) -> None:
+        diagonal, off_diagonal, self.basis = tridiagonalise(grams)
+        self.shifts, self.pivots = shifts, diagonal[:, None] + shifts[..., None]
+        self.multipliers = np.zeros_like(self.pivots)
+        self.multipliers[..., :-1] = off_diagonal[:, None]
+        self.failed = ~np.isfinite(self.pivots + self.multipliers).all(axis=2)
+        self._factorise()
+
+    def _factorise(self) -> None:
+        """LAPACK stops at a pivot that is not positive. I stands in for a matrix that has one."""
+        m, start = self.pivots.shape[2], 0
+        pivots, multipliers = self.pivots.ravel(), self.multipliers.ravel()
+        while True:
+            self.pivots[self.failed], self.multipliers[self.failed] = 1.0, 0.0
+            row = lapack.dpttrf(pivots[start:], multipliers[start:-1], _IN_PLACE, _IN_PLACE)[2]
+            if not row:
+                return
+            start += (row - 1) // m * m
+            self.failed.flat[start // m] = True
 
     def rotate(self, vectors: Array) -> Array:
-        return times(self.basis, vectors, transposed=True)
+        return each_times(self.basis, vectors, transposed=True)
 
     def restore(self, vectors: Array) -> Array:
-        return times(self.basis, vectors)
+        return each_times(self.basis, vectors)
 
-    def solve(
-        self, constant: Array, slope: Array | None = None, shifts: slice = slice(None)
-    ) -> Array:
-        """A⁻¹(constant − μ · slope); shape (B, C, m)."""
-        mu = self.shifts[shifts, None, None]
-        if slope is None:
-            solved = np.repeat(constant[None], len(mu), axis=0)
-        else:
-            solved = np.subtract(constant, mu * slope, order="C")
-        for pivots, multipliers, right in zip(
-            self.pivots[shifts], self.multipliers[shifts], solved
-        ):
-            lapack.dpttrs(pivots, multipliers[:-1], right.T, _IN_PLACE)
-        solved[self.failed[shifts]] = np.nan
+    def solve(self, constant: Array, slope: Array) -> Array:
+        """A⁻¹(constant − μ · slope), (A, C, B, m)."""
+        solved = np.multiply(-self.shifts[:, None, :, None], slope[:, :, None], order="C")
+        solved += constant[:, :, None]
+        for pivots, multipliers, right in zip(self.pivots, self.multipliers, solved):
+            columns = right.reshape(len(right), -1).T
+            lapack.dpttrs(pivots.ravel(), multipliers.ravel()[:-1], columns, _IN_PLACE)
+        solved.swapaxes(1, 2)[self.failed] = np.nan
         return solved
 
-    def squared_norms(self, vectors: Array) -> Array:
-        """‖A⁻¹v‖²; shape (B, C)."""
-        each = (self.solve(vectors, shifts=slice(j, j + 1))[0] for j in range(len(self.shifts)))
-        return np.array([dot(solved, solved) for solved in each])
-
-    def trace_and_forms(self, second: Array, solved: Array) -> tuple[Array, Array]:
-        """Tr(A⁻²M), and xᵀMx for each solution x, through M = LLᵀ. Uses up M's lower triangle."""
-        factor, failed = lapack.dpotrf(second, lower=True, clean=False, overwrite_a=True)
-        root = blas.dtrmm(1.0, factor, self.basis, lower=True, trans_a=True)
-        images = times(root, solved)
-        if len(root) <= 64:  # where the blocked sum is all overhead
-            direct = self.solve(root)
-            trace = dot(direct, direct).sum(axis=1)
-        else:
-            trace = inverse_norms(self.pivots, self.multipliers, root.T)
-        return np.where(self.failed | bool(failed), np.nan, trace), dot(images, images)
+    def trace_and_forms(self, seconds: Array, solved: Array) -> tuple[Array, Array]:
+        """Tr(A⁻²M), and xᵀMx for each solution x, through M = LLᵀ. Uses up M's lower triangles."""
+        roots, failed = self.basis.mT.copy().mT, self.failed.copy()
+        for i, (second, root) in enumerate(zip(seconds, roots)):
+            if lapack.dpotrf(second, lower=True, clean=False, overwrite_a=True)[1]:
+                failed[i] = True
+            blas.dtrmm(1.0, second, root, lower=True, trans_a=True, overwrite_b=True)
+        images = each_times(roots, solved)
+        traces = inverse_norms(self.pivots, self.multipliers, roots.mT)
+        return np.where(failed, np.nan, traces), dot(images, images)
 
 
-def factorise(gram: Array, shifts: Array) -> Cholesky | Tridiagonal:
-    """The factorisation of the lower triangle `gram` that serves all the shifts."""
-    return Cholesky(gram, shifts[0]) if len(shifts) == 1 else Tridiagonal(gram, shifts)
+def factorise(grams: Array, shifts: Array) -> OneShift | Tridiagonal:
+    """The factorisation of each lower triangle that serves all its shifts, (A, B)."""
+    return (OneShift if shifts.shape[1] == 1 else Tridiagonal)(grams, shifts)
 
 
 def groups(shifts: int, size: int, columns: int, *, share_from: int) -> list[slice]:
@@ -152,6 +172,7 @@ def groups(shifts: int, size: int, columns: int, *, share_from: int) -> list[sli
 
 
 def probe_residual(gram: Array, shifts: Array, solved: Array) -> Array:
-    """Root mean square of ‖g − Ax‖ over the probes g, (B,), given their x (B, probes, m)."""
-    residual = symmetric_times(gram, solved) + shifts[:, None, None] * solved - probes(len(gram))
-    return np.sqrt(dot(residual, residual).sum(axis=1) / solved.shape[1])
+    """Root mean square of ‖g − Ax‖ over the probes g, (..., B), given their x (..., B, probes, m)."""
+    product = symmetric_times if gram.ndim == 2 else each_symmetric_times
+    residual = product(gram, solved) + shifts[..., None, None] * solved - probes(gram.shape[-1])
+    return np.sqrt(dot(residual, residual).mean(axis=-1))

@@ -191,8 +191,10 @@ def _shared_vectors(
         sums = iter(times(projections.T, mixing).reshape(len(mixing), 2, -1, m))
     else:
         sums = (times(sample.tail, theta * powers[::2, None]) for powers in weights)
-    for (labels, cross), powers, log_unit in zip(sums, weights, problems.log_eigenvalues[:, m]):
-        yield _Vectors(labels, cross, dot(theta**2, powers[1]), log_largest + log_unit / 2)
+    powers = dot(theta**2, weights[:, 1, None])
+    log_scales = log_largest + problems.log_eigenvalues[:, m, None] / 2
+    for (labels, cross), power, log_scale in zip(sums, powers, log_scales):
+        yield _Vectors(labels, cross, power, log_scale)
 
 
 def _own_vectors(sample: Sample, problems: Problems, log_rho: Array) -> Iterator[_Vectors]:

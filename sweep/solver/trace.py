@@ -1,76 +1,78 @@
 """‖T⁻¹Y‖² for tridiagonal matrices T, at the speed of matrix products and without forming T⁻¹Y."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import blas
 
 from sweep.cells import Array
 
+_LONGEST_BLOCK = 32
+_LOG_RANGE = 400.0  # the most that the links within a block may multiply to, or divide by
+_WEAKEST_LINK = 1e-170  # stands for a zero
+
 
 def inverse_norms(pivots: Array, multipliers: Array, y: Array) -> Array:
-    """‖T⁻¹Y‖²_F = Σ T⁻²_ij y_i · y_j over the rows of Y (m, m), for each of B matrices T = LDLᵀ.
+    """‖T⁻¹Y‖²_F = Σ T⁻²_ij y_i · y_j over the rows of each Y, (A, m, m), for its B matrices T = LDLᵀ.
 
-    pivots, multipliers: (B, m), the diagonal of D, and the subdiagonal of L followed by a zero.
+    pivots, multipliers: (A, B, m), the diagonal of D, and the subdiagonal of L followed by a zero.
 
-    For i ≤ j, T⁻²_ij = Π_{i≤k<j} (−l_k) · (s_j + g_j (τ_j − τ_i)), in the notation of
-    `_generators`. That has rank two above the diagonal, so two blocks of rows meet through just
-    two weighted sums of each.
+    For i ≤ j, T⁻²_ij = P_j/P_i · (s_j + g_j (τ_j − τ_i)), where P_j = Π_{k<j} (−l_k) is a product
+    of links, and the rest are the `_generators`. That has rank two above the diagonal. P would
+    underflow, so it starts again in each block of rows.
     """
-    count, m = pivots.shape
-    blocks = math.ceil(m / (16 if m < 200 else 32))
+    spectra, count, m = pivots.shape
+    links = -multipliers[..., :-1]
+    links[np.abs(links) < _WEAKEST_LINK] = _WEAKEST_LINK
+    blocks = math.ceil(m / _block_length(links))
     size = math.ceil(m / blocks)
     if blocks * size > m:
-        y = np.vstack([y, np.zeros((blocks * size - m, m))])
-    y = y.reshape(blocks, size, m)
-    inner = (y @ y.mT).transpose(1, 2, 0).copy()
-    inner.reshape(size * size, -1)[:: size + 1] *= 0.5  # the sum is twice that over i ≤ j
-    padded = np.zeros((4, count, blocks * size))
-    padded[0, :, :m] = -multipliers
-    padded[1:, :, :m] = _generators(pivots, multipliers)
-    parts = padded.reshape(4, count, blocks, size).transpose(0, 3, 2, 1)
-    step = max(1, 2**18 // (m * blocks))
-    return np.concatenate(
-        [_sum(y, inner, *parts[..., j : j + step].copy()) for j in range(0, count, step)]
-    )
+        y = np.hstack([y, np.zeros((spectra, blocks * size - m, m))])
+    y = y.reshape(spectra, blocks, size, m).swapaxes(0, 1)
+    inner = (y @ y.mT) * _upper_half(size)
+    padded = np.ones((4, spectra, count, blocks * size))
+    padded[0, ..., : m - 1] = links
+    padded[1:, ..., :m] = _generators(pivots, multipliers)
+    parts = padded.reshape(4, spectra, count, blocks, size).transpose(0, 3, 1, 2, 4)
+    step = max(1, 2**18 // (spectra * m * blocks))
+    return np.hstack([_sum(y, inner, *parts[..., j : j + step, :]) for j in range(0, count, step)])
 
 
-def _sum(y: Array, inner: Array, link: Array, s: Array, g: Array, tau: Array) -> Array:
-    """The sum over pairs of rows in different blocks, and over those within one; shape (B,).
+def _block_length(links: Array) -> int:
+    steepest = -math.log(np.abs(links).min(initial=0.5))
+    return min(_LONGEST_BLOCK, int(_LOG_RANGE / steepest)) if steepest > 0 else 1
 
-    y: (blocks, size, m). inner: its blocks' Grams, (size, size, blocks). link = −l, and the
-    generators: (size, blocks, B). Pairs across blocks factor into a weight with which row i leaves
-    its block, the links through the blocks between, and a weight with which row j is entered.
+
+@lru_cache(maxsize=_LONGEST_BLOCK)
+def _upper_half(size: int) -> Array:
+    """Weights that turn a symmetric sum into half of it, over i ≤ j."""
+    return np.tri(size).T - np.eye(size) / 2
+
+
+def _sum(y: Array, inner: Array, links: Array, s: Array, g: Array, tau: Array) -> Array:
+    """The sum over pairs of rows within a block, and over those in different ones; shape (A, B).
+
+    y: (blocks, A, size, m). inner: its blocks' halved Grams. The others: (blocks, A, B, size).
+    Pairs across blocks factor into a weight with which row i leaves its block, the links through
+    the blocks between, and a weight with which row j is entered.
     """
-    count, reach = link.shape[2], s + g * tau
-    chain = _chain(link)
-    enter, leave = chain[:, 0], chain[-1] * link[-1]
-    weights = np.concatenate([enter * reach, -enter * g, leave, leave * tau], axis=2)
-    sums = weights.transpose(1, 2, 0).copy() @ y
-    entering, leaving = sums[:, : 2 * count], sums[:, 2 * count :]
-    through = np.tile(leave[0], 2)[..., None]
-    for block in range(1, len(y) - 1):
+    of_i, of_j = np.concatenate([np.ones_like(tau), tau], 2), np.concatenate([s + g * tau, -g], 2)
+    after = np.cumprod(links, axis=3)
+    product, through = np.tile(after / links, (2, 1)), np.tile(after[..., -1:], (2, 1))
+    of_i /= product
+    sums = np.vecdot((of_i @ inner) * product, of_j)
+    leaving = (of_i * through)[:-1] @ y[:-1]
+    for block in range(1, len(leaving)):
         leaving[block] += through[block] * leaving[block - 1]
-    across = np.vecdot(entering[1:], leaving[:-1]).reshape(-1, count).sum(axis=0)
-    chain *= inner[..., None]
-    within = chain.sum(axis=1) * reach - np.einsum("jikb,ikb->jkb", chain, tau) * g
-    return 2 * (across + within.sum(axis=(0, 1)))
-
-
-def _chain(link: Array) -> Array:
-    """chain[j, i] = Π_{i≤k<j} link[k] for i ≤ j, and zero for i > j."""
-    size = len(link)
-    chain = np.zeros((size, *link.shape))
-    chain.reshape(size * size, -1)[:: size + 1] = 1.0
-    for j in range(1, size):
-        np.multiply(chain[j - 1, :j], link[j - 1], chain[j, :j])
-    return chain
+    sums[1:] += np.vecdot(leaving, (of_j * product)[1:] @ y[1:])
+    return 2 * sums.reshape(*links.shape[:2], 2, -1).sum(axis=(0, 2))
 
 
 def _generators(pivots: Array, multipliers: Array) -> tuple[Array, Array, Array]:
     """s = diag T⁻², g = diag T⁻¹ and τ_j = Σ_{k<j} d′_k/d_k, with ′ the derivative along T + μI.
 
-    Each obeys a recurrence of positive terms. The B matrices form one bidiagonal system, uncoupled
+    Each obeys a recurrence of positive terms. The matrices form one bidiagonal system, uncoupled
     by the zeros.
     """
     inverse, band = 1 / pivots.ravel(), np.zeros((2, pivots.size), order="F")
@@ -79,5 +81,5 @@ def _generators(pivots: Array, multipliers: Array) -> tuple[Array, Array, Array]
     g = blas.dtbsv(1, band, inverse, lower=True, diag=True, trans=True)
     s = blas.dtbsv(1, band, rate * (2 * g - inverse), lower=True, diag=True, trans=True)
     tau = np.zeros_like(pivots)
-    np.cumsum(rate.reshape(pivots.shape)[:, :-1], axis=1, out=tau[:, 1:])
+    np.cumsum(rate.reshape(pivots.shape)[..., :-1], axis=2, out=tau[..., 1:])
     return s.reshape(pivots.shape), g.reshape(pivots.shape), tau

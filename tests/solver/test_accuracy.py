@@ -134,4 +134,6 @@ def test_blocked_norms_equal_dense_ones(m):
     dense = [
         np.sum(np.linalg.solve(lower * d @ lower.T, y) ** 2) for lower, d in zip(lowers, pivots)
     ]
-    np.testing.assert_allclose(inverse_norms(pivots, multipliers, y), dense, rtol=1e-12)
+    np.testing.assert_allclose(
+        inverse_norms(pivots[None], multipliers[None], y[None]), [dense], rtol=1e-12
+    )
