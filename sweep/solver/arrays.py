@@ -140,7 +140,9 @@ def solve_arrays(design: Design, given: ArrayProblems, budget: float) -> tuple[C
         return [finite_rank(z, spectrum, balls(targets), ratios, matrix) for z in design.in_balls()]
 
     bias, variance = solve(design, problems, in_balls, budget, projection=projection)
-    return _plus(bias, given.log_power(given.eigenvalues == 0)), variance
+    if given.test_eigenvalues is not None:
+        bias = _plus(bias, given.log_power(given.eigenvalues == 0))
+    return bias, variance
 
 
 def _plus(bias: Cells, log_unseen: Array) -> Cells:

@@ -52,7 +52,8 @@ def solve(
             _certify(result[i], (n, p, width), problems[i : i + 1], build, budget)
     if design.rounding > EPS:
         _distrust_false_rank(result, problems.log_ridges)
-    return result[:, :, :-1].cells(), result[:, :, -1].cells()
+    cells = result.cells()
+    return cells[:, :, :-1], cells[:, :, -1]
 
 
 def _unprojected(
@@ -103,7 +104,7 @@ def _batches(
     """Slices of the spectra, with their tails. Small problems share the cost of calling NumPy."""
     spectra, ridges = problems.log_ridges.shape
     floats_each = sample.m * (sample.m + 8 * len(problems.signs) + 32 * ridges)
-    step = max(1, min(16, 2**21 // floats_each))
+    step = max(1, min(32, 2**21 // floats_each))
     every_tail = tails(sample, problems, remainder)
     for start in range(0, spectra, step):
         yield slice(start, start + step), list(islice(every_tail, step))

@@ -98,11 +98,12 @@ def _gram(columns: Array, weights: Array) -> Array:
     gram = np.zeros((len(columns), len(columns)), columns.dtype, order="F")
     syrk = blas.dsyrk if gram.itemsize == 8 else blas.ssyrk
     roots = np.sqrt(np.abs(weights)).astype(gram.dtype)
-    sign_changes = np.flatnonzero(np.diff(weights < 0)) + 1
+    negative = weights < 0
+    sign_changes = (negative[1:] != negative[:-1]).nonzero()[0] + 1
     edges = {*sign_changes.tolist(), *range(0, len(weights), COLUMNS), len(weights)}
     for start, stop in pairwise(sorted(edges)):
         scaled = columns[:, start:stop] * roots[start:stop]
-        syrk(-1.0 if weights[start] < 0 else 1.0, scaled, 1.0, gram, lower=True, overwrite_c=True)
+        syrk(-1.0 if negative[start] else 1.0, scaled, 1.0, gram, lower=True, overwrite_c=True)
     return gram
 
 

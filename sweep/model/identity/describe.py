@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Iterable, Mapping
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +18,11 @@ from sweep.model.identity.metadata import Metadata, Recipe, as_json
 
 # These may be edited freely.
 _NOT_NUMBERS = ("theory", "cost", "conventions", "notes")
+
+
+@cache
+def _packages() -> dict[str, str]:
+    return {name: version(name) for name in ("numpy", "scipy", "python-flint", "zarr")}
 
 
 def describe(experiment: Experiment, name: str, workflow: Mapping[str, Any]) -> Metadata:
@@ -36,7 +42,6 @@ def describe(experiment: Experiment, name: str, workflow: Mapping[str, Any]) -> 
     per_features = recipes[labels[0]].settings
     settings = _shared([_settings(each) for each in models], listed, per_features)
     curves = {name: variable for name, variable in experiment.variables.items() if variable.curve}
-    packages = {name: version(name) for name in ("numpy", "scipy", "python-flint", "zarr")}
     return Metadata(
         name=name,
         workflow=as_json(workflow),
@@ -53,7 +58,7 @@ def describe(experiment: Experiment, name: str, workflow: Mapping[str, Any]) -> 
         curves={name: "exponential" if v.exponential else "power" for name, v in curves.items()},
         dims={name: list(variable.dims) for name, variable in curves.items()},
         precision_budget=model.precision_budget,
-        versions={"sweep": __version__, "python": platform.python_version()} | packages,
+        versions={"sweep": __version__, "python": platform.python_version()} | _packages(),
     ).on_axes_of(experiment)
 
 
