@@ -33,7 +33,7 @@ from sweep.solver.sample import Sample
 from sweep.solver.shifted import factorise, probe_residual
 from sweep.solver.tails import Moments
 
-_TOGETHER = 2**16  # entries of the Grams that are solved as one stack, which should stay in cache
+_TOGETHER = 2**15  # entries of the Grams that are solved as one stack, which should stay in cache
 _LOG_SPAN = 550.0  # the widest log(λ_1/λ_m) whose square, centred, stays inside float64
 _LOG_RATIO = 100.0  # the furthest that log ρ may lie from its centre
 _LOG_NOTHING = -5000.0  # a factor that takes the square of any float out of float64

@@ -76,6 +76,17 @@ def unpack(packed: Array, m: int) -> Array:
     return lower
 
 
+def form_q(reflectors: Array, tau: Array) -> Array:
+    """Turn the reflectors of a square QR into Q, in place."""
+    m = len(reflectors)
+    work = reflectors
+    if m % 256 == 0:  # a row's entries would share few lines of the cache, which costs a fifth more
+        work = np.zeros((m + 8, m), order="F")
+        work[:m] = reflectors
+    reflectors[:] = lapack.dorgqr(work, tau, lwork=64 * m, overwrite_a=True)[0][:m]
+    return reflectors
+
+
 def halve_diagonal(lower: Array) -> Array:
     """Turn the lower triangle of S, in place, into the H with S = H + Hᵀ."""
     np.einsum("ii->i", lower)[...] *= 0.5

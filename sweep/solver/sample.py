@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from sweep.cells import Array
+from sweep.solver.products import form_q
 
 COLUMNS = 2048  # per BLAS call: bounds the temporary copy, and the time for which the GIL is held
 
@@ -32,7 +33,7 @@ class Sample:
         self.tail = design[:m, m:]
         self.tail_norm = np.vecdot(self.tail.T, self.tail.T).max(initial=0.0)
         if self.p > m:
-            self.rotation = lapack.dorgqr(reflectors, tau, lwork=64 * m, overwrite_a=True)[0]
+            self.rotation = form_q(reflectors, tau)
             for start in range(0, self.p - m, COLUMNS):
                 part = self.tail[:, start : start + COLUMNS]
                 part[:] = blas.dgemm(1.0, self.rotation, part, trans_a=True)

@@ -13,6 +13,7 @@ from sweep.solver.products import (
     dot,
     each_symmetric_times,
     each_times,
+    form_q,
     halve_diagonal,
     probes,
     symmetric_times,
@@ -100,7 +101,7 @@ def tridiagonalise(grams: Array) -> tuple[Array, Array, Array]:
         _, diagonal[i], off_diagonal[i], tau[1:], _ = lapack.dsytrd(
             work[i][:, 1:], lower=True, lwork=(8 if m < 500 else 16) * m, overwrite_a=True
         )
-        lapack.dorgqr(work[i][:, :-1], tau, 64 * m, _IN_PLACE)
+        form_q(work[i][:, :-1], tau)
     return diagonal, off_diagonal, work[..., :-1]
 
 
@@ -140,7 +141,8 @@ class Tridiagonal:
 
     def solve(self, constant: Array, slope: Array) -> Array:
         """A⁻¹(constant − μ · slope), (A, C, B, m)."""
-        solved = np.multiply(-self.shifts[:, None, :, None], slope[:, :, None], order="C")
+        mu = np.where(self.failed, 0.0, self.shifts)  # NaN would pass through the zeros
+        solved = np.multiply(-mu[:, None, :, None], slope[:, :, None], order="C")
         solved += constant[:, :, None]
         for pivots, multipliers, right in zip(self.pivots, self.multipliers, solved):
             columns = right.reshape(len(right), -1).T
@@ -172,7 +174,7 @@ def groups(shifts: int, size: int, columns: int, *, share_from: int) -> list[sli
 
 
 def probe_residual(gram: Array, shifts: Array, solved: Array) -> Array:
-    """Root mean square of ‖g − Ax‖ over the probes g, (..., B), given their x (..., B, probes, m)."""
+    """Root mean square of ‖g − Ax‖ over the probes g, (..., B), from x (..., B, probes, m)."""
     product = symmetric_times if gram.ndim == 2 else each_symmetric_times
     residual = product(gram, solved) + shifts[..., None, None] * solved - probes(gram.shape[-1])
     return np.sqrt(dot(residual, residual).mean(axis=-1))

@@ -17,6 +17,9 @@ from sweep.solver.sample import COLUMNS, Sample
 
 _SHARED_BYTES = 2**30  # the most that Grams kept for a whole grid of spectra may take
 _BATCH_BYTES = 2**26  # the most that Grams made together may take
+_MIXED_BYTES = (
+    30_000_000  # of those mixed at once; a larger block would come as new pages each time
+)
 _POWERS = np.array([[0.5], [1.0], [1.5], [2.0]])
 
 
@@ -171,7 +174,7 @@ def _mixed(columns: Array, expansion: _Expansion) -> Iterator[_Matrices]:
     m, grams = len(columns), _basis_grams(columns, expansion)
     # What a unit of weight adds to the diagonal.
     mean_squares = np.einsum("ij,ij->i", columns, columns) / columns.shape[1]
-    step = max(1, min(8, _BATCH_BYTES // (8 * m * m)))
+    step = max(1, min(8, _MIXED_BYTES // (8 * m * m)))
     for start in range(0, len(expansion.mixing), step):
         matrices = times(grams.T, expansion.mixing[start : start + step, 1::2])
         noises = expansion.errors[start : start + step, 1::2, None] * mean_squares

@@ -14,7 +14,7 @@ _WEAKEST_LINK = 1e-170  # stands for a zero
 
 
 def inverse_norms(pivots: Array, multipliers: Array, y: Array) -> Array:
-    """‖T⁻¹Y‖²_F = Σ T⁻²_ij y_i · y_j over the rows of each Y, (A, m, m), for its B matrices T = LDLᵀ.
+    """‖T⁻¹Y‖²_F = Σ T⁻²_ij y_i · y_j over the rows of each Y (A, m, m), for B matrices T = LDLᵀ.
 
     pivots, multipliers: (A, B, m), the diagonal of D, and the subdiagonal of L followed by a zero.
 

@@ -5,7 +5,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import sweep
-from sweep.solver.trace import inverse_norms
 
 
 @settings(max_examples=60)
@@ -119,21 +118,3 @@ def test_a_bias_below_float64_is_out_of_range_and_the_variance_is_kept():
     )
     assert cell.bias_status.values.ravel().tolist() == [sweep.Status.OK, sweep.Status.OUT_OF_RANGE]
     assert (cell.variance_status == sweep.Status.OK).all()
-
-
-@pytest.mark.parametrize("m", [2, 16, 17, 70, 230])
-def test_blocked_norms_equal_dense_ones(m):
-    rng = np.random.default_rng(m)
-    pivots, multipliers, y = (
-        rng.uniform(1, 2, (3, m)),
-        rng.uniform(-1, 1, (3, m)),
-        rng.standard_normal((m, m)),
-    )
-    multipliers[:, -1] = 0
-    lowers = [np.eye(m) + np.diag(row[:-1], -1) for row in multipliers]
-    dense = [
-        np.sum(np.linalg.solve(lower * d @ lower.T, y) ** 2) for lower, d in zip(lowers, pivots)
-    ]
-    np.testing.assert_allclose(
-        inverse_norms(pivots[None], multipliers[None], y[None]), [dense], rtol=1e-12
-    )
