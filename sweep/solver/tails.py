@@ -17,6 +17,9 @@ from sweep.solver.sample import COLUMNS, Sample
 
 _SHARED_BYTES = 2**30  # the most that Grams kept for a whole grid of spectra may take
 _BATCH_BYTES = 2**26  # the most that Grams made together may take
+_MIXED_BYTES = (
+    30_000_000  # of those mixed at once; a larger block would come as new pages each time
+)
 _POWERS = np.array([[0.5], [1.0], [1.5], [2.0]])
 
 
@@ -98,11 +101,12 @@ def _gram(columns: Array, weights: Array) -> Array:
     gram = np.zeros((len(columns), len(columns)), columns.dtype, order="F")
     syrk = blas.dsyrk if gram.itemsize == 8 else blas.ssyrk
     roots = np.sqrt(np.abs(weights)).astype(gram.dtype)
-    sign_changes = np.flatnonzero(np.diff(weights < 0)) + 1
+    negative = weights < 0
+    sign_changes = (negative[1:] != negative[:-1]).nonzero()[0] + 1
     edges = {*sign_changes.tolist(), *range(0, len(weights), COLUMNS), len(weights)}
     for start, stop in pairwise(sorted(edges)):
         scaled = columns[:, start:stop] * roots[start:stop]
-        syrk(-1.0 if weights[start] < 0 else 1.0, scaled, 1.0, gram, lower=True, overwrite_c=True)
+        syrk(-1.0 if negative[start] else 1.0, scaled, 1.0, gram, lower=True, overwrite_c=True)
     return gram
 
 
@@ -170,7 +174,7 @@ def _mixed(columns: Array, expansion: _Expansion) -> Iterator[_Matrices]:
     m, grams = len(columns), _basis_grams(columns, expansion)
     # What a unit of weight adds to the diagonal.
     mean_squares = np.einsum("ij,ij->i", columns, columns) / columns.shape[1]
-    step = max(1, min(8, _BATCH_BYTES // (8 * m * m)))
+    step = max(1, min(8, _MIXED_BYTES // (8 * m * m)))
     for start in range(0, len(expansion.mixing), step):
         matrices = times(grams.T, expansion.mixing[start : start + step, 1::2])
         noises = expansion.errors[start : start + step, 1::2, None] * mean_squares
@@ -191,8 +195,10 @@ def _shared_vectors(
         sums = iter(times(projections.T, mixing).reshape(len(mixing), 2, -1, m))
     else:
         sums = (times(sample.tail, theta * powers[::2, None]) for powers in weights)
-    for (labels, cross), powers, log_unit in zip(sums, weights, problems.log_eigenvalues[:, m]):
-        yield _Vectors(labels, cross, dot(theta**2, powers[1]), log_largest + log_unit / 2)
+    powers = dot(theta**2, weights[:, 1, None])
+    log_scales = log_largest + problems.log_eigenvalues[:, m, None] / 2
+    for (labels, cross), power, log_scale in zip(sums, powers, log_scales):
+        yield _Vectors(labels, cross, power, log_scale)
 
 
 def _own_vectors(sample: Sample, problems: Problems, log_rho: Array) -> Iterator[_Vectors]:
