@@ -22,5 +22,6 @@ from .theory.bounds import bounds as bounds
 from .theory.bounds import feature_constants as feature_constants
 from .theory.equivalent import predict as predict
 from .theory.rates import Rates as Rates
+from .typeset.exponents import table as table
 
 __version__: str

@@ -32,7 +32,7 @@ def filled(rounds: Rounds, folder: Folder | None) -> tuple[Store, Step]:
     old = Store.open(path) if path else None
     damaged = integrity.hide_damage(old) if old else []
     step = rounds.first(old)
-    with ExitStack() as resources:
+    with ExitStack() as resources, Progress() as progress:
         executor = Executor(step.experiment, workflow.metadata, rounds.place, resources)
         _prepare(step, folder, executor)
         if old:
@@ -41,7 +41,7 @@ def filled(rounds: Rounds, folder: Folder | None) -> tuple[Store, Step]:
         while True:
             store = step.extension.carry_out(folder)
             try:
-                _compute(store, step, executor, rounds)
+                _compute(store, step, executor, rounds, progress)
             finally:
                 _exempt_state(store, step, workflow)
             if not (following := rounds.after(step, store)):
@@ -60,7 +60,9 @@ def _prepare(step: Step, folder: Folder | None, executor: Executor) -> None:
         mark_unfinished(folder, step.extension.metadata.name)
 
 
-def _compute(store: Store, step: Step, executor: Executor, rounds: Rounds) -> None:
+def _compute(
+    store: Store, step: Step, executor: Executor, rounds: Rounds, progress: Progress
+) -> None:
     plan, workflow = step.plan, rounds.workflow
     reused = plan.cells - plan.new_cells
     log.info(f"{plan.cells:,} cells: {reused:,} reused, {plan.new_cells:,} to compute")
@@ -70,10 +72,8 @@ def _compute(store: Store, step: Step, executor: Executor, rounds: Rounds) -> No
     metadata = with_versions(store.metadata, workflow.metadata.versions)
     store.update(metadata.changed(precision_budget=budget))
     writer, shown = Writer(store, step.redo), set[str]()
-    with (
-        closing(Progress(plan, rounds.remark)) as progress,
-        closing(executor.outcomes(step.missing.jobs(), plan, progress.wait_for)) as outcomes,
-    ):
+    progress.begin_round(plan, rounds.remark)
+    with closing(executor.outcomes(step.missing.jobs(), plan, progress.wait_for)) as outcomes:
         try:
             for finished in outcomes:
                 _show_bugs(finished, shown)

@@ -16,7 +16,7 @@ from sweep.pipeline.result import Result, loaded, require_room_to_load
 from sweep.pipeline.rounds import Rounds
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.reader import reading
-from sweep.pipeline.terminal import notices_as_warnings
+from sweep.pipeline.terminal import interruption, notices_as_warnings
 from sweep.pipeline.workflow.schema import load
 
 if TYPE_CHECKING:
@@ -94,13 +94,27 @@ def run(
     require_room_to_load(checked.experiment, copies=1 if out else 2)
     folder = None if out is None else Folder(out)
     rounds = Rounds(checked, place, recompute, None if part is None else Part.of(part))
-    with (
-        notices_as_warnings() as notices,
-        completed(rounds, folder, plots=plots) as result,
-    ):
-        for reason, samples in result.counts.failures.items():
-            notices.append(f"{len(samples)} sample(s) failed and hold NaN: {reason}")
-        return loaded(result.dataset(), "the result, unlike `sweep run`,")
+    try:
+        with (
+            notices_as_warnings() as notices,
+            completed(rounds, folder, plots=plots) as result,
+        ):
+            for reason, samples in result.counts.failures.items():
+                notices.append(f"{len(samples)} sample(s) failed and hold NaN: {reason}")
+            return loaded(result.dataset(), "the result, unlike `sweep run`,")
+    except KeyboardInterrupt:
+        raise interruption(_what_is_kept(folder, recompute)) from None
+
+
+def _what_is_kept(folder: Folder | None, recompute: bool) -> str:
+    if folder is None:
+        return "Nothing is kept, since the run had no folder. With out=, finished cells are kept."
+    if not folder.current():
+        return f"No cell was finished, so {folder.path} has none."
+    sequel = (
+        "with recompute=True the same call starts anew" if recompute else "the same call carries on"
+    )
+    return f"Finished cells are kept in {folder.path}; {sequel}."
 
 
 @contextmanager

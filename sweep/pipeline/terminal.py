@@ -35,6 +35,13 @@ class Printer(logging.Handler):
         write_line(stream, record.getMessage())
 
 
+def interruption(message: str) -> KeyboardInterrupt:
+    """One that IPython and Jupyter show as this line alone, with no traceback."""
+    error = KeyboardInterrupt(message)
+    vars(error)["_render_traceback_"] = lambda: [f"KeyboardInterrupt: {message}"]
+    return error
+
+
 class _Collector(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)

@@ -1,9 +1,9 @@
 """Axes to draw on, and legends that stay clear of the data."""
 
-import io
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
+import matplotlib
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -19,14 +19,30 @@ Entries: TypeAlias = Mapping[str, Artist]
 
 
 class Sheet(Figure):
-    """A figure that a notebook shows without pyplot, whose global state a library leaves alone."""
+    """A figure of our own, which grows to make room for its legends."""
 
     legend_inches = 0.0  # the height added so far under each row of panels
 
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
+    def _repr_mimebundle_(self, **_: object) -> dict:
+        """A notebook is about to show this as a cell's value, so pyplot must not show it again."""
+        if self.canvas.manager and "inline" in matplotlib.get_backend():
+            from matplotlib import pyplot
+
+            pyplot.close(self)
+        return {}
+
+
+def file_sheet() -> Sheet:
+    """One that pyplot does not know of: it needs no display, and is freed with its last name."""
+    sheet = Sheet()
+    FigureCanvasAgg(sheet)  # keeps its renderer, and with it the sizes of texts
+    return sheet
+
+
+def _pyplot_sheet() -> Figure:
+    from matplotlib import pyplot
+
+    return pyplot.figure(FigureClass=Sheet)
 
 
 def canvas(
@@ -35,12 +51,16 @@ def canvas(
     columns: int = 1,
     inches: tuple[float, float] = (4.6, 3.5),
     margins: tuple[float, float] = (0.0, 0.0),
+    sheet: Sheet | None = None,
 ) -> tuple[Figure, Array]:
-    """The figure and a (rows, columns) array of axes: the user's, or new ones of some inches."""
+    """The figure and a (rows, columns) array of axes: the user's, or new ones of some inches.
+
+    New ones are on `sheet`, or else on a new figure of pyplot's.
+    """
     if ax is None:
-        size = inches[0] * columns + margins[0], inches[1] * rows + margins[1]
-        figure = Sheet(figsize=size, layout="constrained")
-        FigureCanvasAgg(figure)  # keeps its renderer, and with it the sizes of texts
+        figure = sheet or _pyplot_sheet()
+        figure.set_size_inches(inches[0] * columns + margins[0], inches[1] * rows + margins[1])
+        figure.set_layout_engine("constrained")
         return figure, figure.subplots(rows, columns, squeeze=False)
     axes = np.array(ax, dtype=object)
     if axes.size != rows * columns:

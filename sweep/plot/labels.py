@@ -9,7 +9,7 @@ import xarray as xr
 from sweep.cells import Array
 from sweep.model.from_dataset import changed_settings
 
-_SYMBOLS = {name: f"${name}$" for name in "abknprs"} | {
+SYMBOLS = {name: f"${name}$" for name in "abknprs"} | {
     "b_ratio": r"$b/b_\mathrm{crit}$",
     "noise": r"$\sigma^2$",
     "rank": "$p$",
@@ -99,7 +99,7 @@ def words(name: str) -> str:
 
 def symbol(name: str) -> str:
     """What stands for an axis or a setting."""
-    return _SYMBOLS.get(name, words(name))
+    return SYMBOLS.get(name, words(name))
 
 
 def phrase(name: str, value: object, digits: int = 4) -> str:
@@ -155,9 +155,14 @@ def exponent_label(fits: xr.Dataset, variable: str) -> str:
 
 
 def estimate_text(value: float, half_width: float = np.nan) -> str:
-    """As in '−2.51 ± 0.07', to at least two decimals and the interval's first digit."""
+    """As in '−2.51 ± 0.07', rounded so that the printed interval holds the given one.
+
+    It has at least two decimals, and the half-width's first digit, or two if that is a 1 or a 2.
+    """
     if not half_width > 1e-9:
         return f"{value:.3g}".replace("-", "−")
-    decimals = max(2, -int(np.floor(np.log10(min(half_width, 1)))))
-    text = f"{round(value, decimals) + 0:.{decimals}f} ± {half_width:.{decimals}f}"
-    return text.replace("-", "−")
+    decimals = max(2, -int(np.floor(np.log10(min(half_width, 1) / 3) + 1e-9)))
+    centre, unit = round(value, decimals) + 0, 10.0**-decimals
+    reach = unit * np.ceil((half_width + abs(centre - value)) / unit - 1e-9)
+    text = f"{centre:.{decimals}f} ± {reach:.{decimals}f}"
+    return text.replace("-", "−").replace("inf", "∞")

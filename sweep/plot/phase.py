@@ -18,7 +18,7 @@ from sweep.cells import Array
 from sweep.model import from_dataset
 from sweep.model.axes import listed
 from sweep.plot.boundaries import draw_boundaries
-from sweep.plot.canvas import AxesLike, canvas, figure_legend, legend_below
+from sweep.plot.canvas import AxesLike, Sheet, canvas, figure_legend, legend_below
 from sweep.plot.columns import COLUMNS, Column
 from sweep.plot.labels import exponent_label, plain, title
 from sweep.plot.local import draw_crossover, local_parts
@@ -157,13 +157,15 @@ def prepare_phases(data: xr.Dataset, request: Request) -> Phases:
     return Phases(fits, curves, variable, hue, across, up)
 
 
-def draw_phases(phases: Phases, names: Sequence[str] | None, ax: AxesLike | None) -> Figure:
+def draw_phases(
+    phases: Phases, names: Sequence[str] | None, ax: AxesLike | None, sheet: Sheet | None = None
+) -> Figure:
     fits = phases.fits
     rows = each(fits, phases.hue)
     room = None if ax is None else np.array(ax, dtype=object).size // len(rows)
     columns = _columns(phases, names, room)
     inches = (3.7, 3.0) if len(rows) == len(columns) == 1 else (2.5, 2.2)
-    figure, axes = canvas(ax, len(rows), len(columns), inches, margins=(0.9, 1.0))
+    figure, axes = canvas(ax, len(rows), len(columns), inches, margins=(0.9, 1.0), sheet=sheet)
     scales = _scales(fits, columns)
 
     entries: dict[str, Line2D] = {}

@@ -127,7 +127,7 @@ def fits_of(data: xr.Dataset, request: Request) -> xr.Dataset:
 def fits_slice(fits: xr.Dataset, request: Request, thin: bool = True) -> xr.Dataset:
     """The slice of fits that were made before. Of the options, `noise` still picks a level."""
     variable = request.variables[0]
-    require("variable", variable, _fitted_curves(fits))
+    require("variable", variable, fitted_curves(fits))
     given = {key: value for key, value in request.options.items() if value is not None}
     if "noise" in given and "noise" in fits.coords:
         request = replace(request, chosen={**request.chosen, "noise": given.pop("noise")})
@@ -149,10 +149,10 @@ def curve_slice(ds: xr.Dataset, request: Request, thin: bool = True) -> Slice:
 
 
 def is_fits(data: xr.Dataset) -> bool:
-    return bool(_fitted_curves(data))
+    return bool(fitted_curves(data))
 
 
-def _fitted_curves(data: xr.Dataset) -> list[str]:
+def fitted_curves(data: xr.Dataset) -> list[str]:
     verdicts = [str(name) for name in data if str(name).endswith("_verdict")]
     return [name.removesuffix("_verdict") for name in verdicts]
 

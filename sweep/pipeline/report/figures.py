@@ -33,7 +33,7 @@ from sweep.pipeline.workflow.figures import (
     RidgeSpec,
     axis_for,
 )
-from sweep.plot.canvas import canvas
+from sweep.plot.canvas import canvas, file_sheet
 from sweep.plot.curves import draw_curves, prepare_curves
 from sweep.plot.forecasts import draw_forecast, prepare_forecast
 from sweep.plot.intervals import draw_exponents, prepare_exponents
@@ -217,9 +217,9 @@ def figure_of(
     panels = spec.each_panel()
     if isinstance(spec, PhaseSpec):
         phases = prepare_phases(ds, _request(spec, panels[0], options))
-        return draw_phases(phases, spec.columns, None), [phases.curves]
+        return draw_phases(phases, spec.columns, None, file_sheet()), [phases.curves]
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
-    figure, axes = canvas(None, math.ceil(len(panels) / columns), columns)
+    figure, axes = canvas(None, math.ceil(len(panels) / columns), columns, sheet=file_sheet())
     fits = []
     for panel, ax in zip(panels, axes.flat):
         fits += _draw_panel(ds, spec, _request(spec, panel, options), ax)

@@ -1,6 +1,5 @@
 """The text of a result folder's README."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,13 +7,7 @@ from sweep.cells import Status
 from sweep.pipeline.report.ledger import Drawn
 from sweep.pipeline.result import Result
 from sweep.pipeline.workflow.schema import Report
-
-
-def text(words: Any) -> str:
-    """A user's words, which Markdown must show as they are."""
-    line = " ".join(str(words).split())
-    escaped = re.sub(r"([\\`*\[\]|$~]|(?<!\w)_|_(?!\w)|^[#+=-])", r"\\\1", line)
-    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+from sweep.typeset.markup import markdown as text
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:

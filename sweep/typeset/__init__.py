@@ -1,0 +1,1 @@
+"""Tables of exponents for a paper, and text that is safe in LaTeX and Markdown."""
