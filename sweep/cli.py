@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so `--help` is instant."""
 
+import gc
 import io
 import logging
 import signal
@@ -230,6 +231,7 @@ def _interrupt(*_: object) -> None:
 
 
 def _prepare_process() -> None:
+    gc.set_threshold(50_000)  # at the default of 700, collecting takes a seventh of the report
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup

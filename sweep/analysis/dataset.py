@@ -24,6 +24,9 @@ def curves_of(ds: xr.Dataset) -> dict[str, bool]:
         raise InputError(
             f"expected a Dataset, such as `sweep.run` returns, not {type(ds).__name__}"
         )
+    for dim, size in ds.sizes.items():
+        if not size:
+            raise InputError(f"the dataset has no cells, since a selection has left no {dim}")
     names = [str(name) for name, array in ds.data_vars.items() if array.dtype.kind == "f"]
     kinds = from_dataset.curve_kinds(ds) or dict.fromkeys(names, False)
     if has_risk(ds):

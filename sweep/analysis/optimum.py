@@ -90,6 +90,7 @@ def _of_tile(ds: xr.Dataset, axis: str, window: Sequence[float] | None) -> xr.Da
         names = ["risk_exponent", "risk_low", "risk_high", "ridge_exponent"]
         best = best.assign({name: rates[name].variable for name in names})
     plain = all(from_dataset.setting_of(ds, key).isnull().all() for key in ("width", "test_a"))
+    plain = plain and {"a", "r"} <= ds.coords.keys()  # a selection may have dropped them
     if plain and (decay := from_dataset.decay_of(ds)) and not decay.exponential:
         estimator = from_dataset.setting_of(ds, "estimator")
         counts = [Estimator.named(name or "ridge").steps for name in estimator.values.flat]

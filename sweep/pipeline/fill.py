@@ -1,6 +1,7 @@
 """Bringing a store to where a workflow wants it."""
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 
 from sweep.cells import Status
@@ -23,10 +24,12 @@ from sweep.pipeline.workflow.schema import Workflow
 log = logging.getLogger(__name__)
 
 
-def filled(rounds: Rounds, folder: Folder | None) -> tuple[Store, Step]:
+def filled(
+    rounds: Rounds, folder: Folder | None, meanwhile: Callable[[], None]
+) -> tuple[Store, Step]:
     """The store with every cell that the workflow asks for, and the last step on the way.
 
-    The caller holds the folder's lock.
+    The caller holds the folder's lock. meanwhile: is called now and then while workers compute.
     """
     workflow, path = rounds.workflow, folder.current() if folder else None
     old = Store.open(path) if path else None
@@ -41,7 +44,7 @@ def filled(rounds: Rounds, folder: Folder | None) -> tuple[Store, Step]:
         while True:
             store = step.extension.carry_out(folder)
             try:
-                _compute(store, step, executor, rounds, progress)
+                _compute(store, step, executor, rounds, progress, meanwhile)
             finally:
                 _exempt_state(store, step, workflow)
             if not (following := rounds.after(step, store)):
@@ -61,7 +64,12 @@ def _prepare(step: Step, folder: Folder | None, executor: Executor) -> None:
 
 
 def _compute(
-    store: Store, step: Step, executor: Executor, rounds: Rounds, progress: Progress
+    store: Store,
+    step: Step,
+    executor: Executor,
+    rounds: Rounds,
+    progress: Progress,
+    meanwhile: Callable[[], None],
 ) -> None:
     plan, workflow = step.plan, rounds.workflow
     reused = plan.cells - plan.new_cells
@@ -78,6 +86,8 @@ def _compute(
             for finished in outcomes:
                 _show_bugs(finished, shown)
                 progress.advance([job for job, _ in writer.add(finished)])
+                if plan.workers and finished:
+                    meanwhile()
         finally:
             progress.advance([job for job, _ in writer.flush()])
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sweep.errors import RunError
@@ -11,7 +12,7 @@ from sweep.pipeline.compute import machine
 from sweep.pipeline.compute.parts import Part
 from sweep.pipeline.compute.place import Place
 from sweep.pipeline.fill import filled
-from sweep.pipeline.report.write import Outputs
+from sweep.pipeline.report.write import Outputs, import_ahead
 from sweep.pipeline.result import Result, loaded, require_room_to_load
 from sweep.pipeline.rounds import Rounds
 from sweep.pipeline.store.folder import Folder
@@ -127,7 +128,8 @@ def completed(rounds: Rounds, folder: Folder | None, *, plots: bool) -> Iterator
         _refuse_early(rounds, folder)
     try:
         with folder.claimed() if folder else nullcontext():
-            store, step = filled(rounds, folder)
+            meanwhile = partial(import_ahead, plots=plots and folder is not None)
+            store, step = filled(rounds, folder, meanwhile)
             result = Result.of(store, step.experiment.axes, listed=workflow.experiment.listed)
             store.require_mine()
             if folder:

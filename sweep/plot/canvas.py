@@ -1,5 +1,6 @@
 """Axes to draw on, and legends that stay clear of the data."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -49,7 +50,7 @@ def canvas(
     ax: AxesLike | None,
     rows: int = 1,
     columns: int = 1,
-    inches: tuple[float, float] = (4.6, 3.5),
+    inches: tuple[float, float] = (4.0, 3.2),
     margins: tuple[float, float] = (0.0, 0.0),
     sheet: Sheet | None = None,
 ) -> tuple[Figure, Array]:
@@ -90,10 +91,12 @@ def legend_below(ax: Axes, entries: Entries) -> None:
             bbox_to_anchor=(0.5, 0),
             bbox_transform=offset_copy(ax.transAxes, figure, y=-depth),
             ncols=columns,
-            fontsize="x-small",
+            fontsize="small",
             frameon=False,
             borderaxespad=0.2,
-            columnspacing=1.2,
+            columnspacing=1.0,
+            handletextpad=0.5,
+            labelspacing=0.3,
         )
         width, height = _legend_inches(ax)
         if width <= 1.15 * ax.bbox.width / figure.dpi:
@@ -105,17 +108,18 @@ def figure_legend(figure: Figure, entries: Entries) -> None:
     """Put one legend for all panels at the foot of the figure."""
     if not entries:
         return
-    columns = min(len(entries), max(2, int(figure.get_figwidth() / 1.6)))
+    widest = 0.6 + 0.06 * max(map(len, entries))  # inches, with its key
+    rows = math.ceil(len(entries) / max(1, figure.get_figwidth() // widest))
     figure.legend(
         list(entries.values()),
         list(entries),
         loc="outside lower center",
-        ncols=columns,
+        ncols=math.ceil(len(entries) / rows),
         fontsize="small",
         frameon=False,
     )
     if isinstance(figure, Sheet):
-        figure.set_figheight(figure.get_figheight() + 0.25 * np.ceil(len(entries) / columns))
+        figure.set_figheight(figure.get_figheight() + 0.2 * rows)
 
 
 def _legend_inches(ax: Axes) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from sweep.analysis.noise import with_risk
 from sweep.cells import Status
 from sweep.model import from_dataset
 from sweep.plot.canvas import canvas, legend_below
-from sweep.plot.labels import plain, title, words
+from sweep.plot.labels import plain, title, words, wrapped
 from sweep.plot.prepare import Request, Slice, parts_of, resolved, slice_of
 from sweep.plot.slices import each, is_numeric
 from sweep.plot.styles import EQUIVALENT, guide_entries, hues, note_entry
@@ -26,7 +26,8 @@ from sweep.plot.ticks import Placement, log_y
 
 _MARKERS = "os^d"  # one for each variable
 _MOST_MARKERS = 40  # along one line
-_LABEL_WIDTH = 36  # characters, which fit beside one panel
+_LABEL_WIDTH = 32  # characters, which fit beside one panel
+_ENTRY_WIDTH = 50  # characters of a legend, which fit under it
 _PARTIAL = "without its unresolved seeds"
 
 
@@ -122,7 +123,7 @@ def prepare_curves(ds: xr.Dataset, request: Request) -> Curves:
         for (text, colour), own, fit in zip(hues(cells, hue), line_cells, line_fits):
             curve = curve_of(own, name, x, statistic)
             curve = curve if fit is None else with_fit(curve, own, name, x, fit)
-            text = ", ".join(filter(None, [text, suffix, curve.slope]))
+            text = wrapped([text, suffix, curve.slope], _ENTRY_WIDTH)
             lines.append(Line(curve, text, colour if hue else f"C{index}", marker))
 
     values = cells[x].values

@@ -1,7 +1,7 @@
 """The words on a figure: its title, the names of axes, and numbers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import xarray as xr
@@ -18,7 +18,7 @@ SYMBOLS = {name: f"${name}$" for name in "abknprs"} | {
 }
 _FIRST_IN_TITLE = ("features", "a", "b_ratio", "b", "r", "s")
 _NOT_IN_TITLE = ("independent", "p")  # p has a rule of its own
-_TITLE_WIDTH = 45  # characters, which fit over one panel
+_TITLE_WIDTH = 42  # characters, which fit over one panel
 
 
 def title(data: xr.Dataset, panels: int = 1) -> str:
@@ -39,7 +39,7 @@ def title(data: xr.Dataset, panels: int = 1) -> str:
         for over in set(data.curve.dims) - set(data.exponent.dims):
             first, last = (value_text(end) for end in data[over].values[[0, -1]])
             phrases[str(over)] = f"{symbol(str(over))} = {first} to {last}"
-    return _wrapped([text for text in phrases.values() if text], _TITLE_WIDTH * panels)
+    return wrapped(phrases.values(), _TITLE_WIDTH * panels)
 
 
 def _rank_phrase(data: xr.Dataset) -> str:
@@ -69,10 +69,10 @@ def _rank_rule(ranks: xr.DataArray) -> str:
     return f"{value_text(p[0])} to {value_text(p[-1])}"
 
 
-def _wrapped(phrases: Sequence[str], width: int) -> str:
+def wrapped(phrases: Iterable[str], width: int) -> str:
     """Join phrases, breaking lines only between them so that no formula is cut."""
     lines: list[str] = []
-    for text in phrases:
+    for text in filter(None, phrases):
         if lines and _length(f"{lines[-1]}, {text}") <= width:
             lines[-1] += f", {text}"
         else:
@@ -82,7 +82,7 @@ def _wrapped(phrases: Sequence[str], width: int) -> str:
 
 def _length(text: str) -> int:
     """Roughly the characters that show, without those of the markup."""
-    for markup in (r"\mathrm", "lambda", "sigma", "times", "$", "{", "}", "^"):
+    for markup in (r"\mathrm", "_", "lambda", "sigma", "times", "$", "{", "}", "^"):
         text = text.replace(markup, "")
     return len(text)
 

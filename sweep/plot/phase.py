@@ -1,5 +1,6 @@
 """Phase diagrams: an exponent over two axes, beside the claim."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -24,7 +25,7 @@ from sweep.plot.labels import exponent_label, plain, title
 from sweep.plot.local import draw_crossover, local_parts
 from sweep.plot.prepare import Request, fits_of, parts_of, resolved
 from sweep.plot.slices import each, require
-from sweep.plot.styles import KIND_SYMBOLS, hues, note_entry
+from sweep.plot.styles import KIND_SYMBOLS, claim_markers, hues, note_entry
 from sweep.plot.ticks import Placement
 
 # The name in the legend and the marker of each verdict but `matches`.
@@ -42,6 +43,7 @@ _ARROWS = {
     (False, True): "max",
     (True, True): "both",
 }
+_LONGEST_LABEL = 12  # characters of a claim's label that fit into a heading
 _LEAST_DIFFERENCE = 0.25  # at the end of the colour scale, so that mere noise stays pale
 
 
@@ -164,8 +166,15 @@ def draw_phases(
     rows = each(fits, phases.hue)
     room = None if ax is None else np.array(ax, dtype=object).size // len(rows)
     columns = _columns(phases, names, room)
-    inches = (3.7, 3.0) if len(rows) == len(columns) == 1 else (2.5, 2.2)
-    figure, axes = canvas(ax, len(rows), len(columns), inches, margins=(0.9, 1.0), sheet=sheet)
+    inches = (3.7, 3.0) if len(columns) == 1 else (1.85, 1.6)
+    figure, axes = canvas(
+        ax,
+        len(rows),
+        len(columns),
+        inches,
+        margins=(0.9, 1.0 if len(columns) == 1 else 1.6),
+        sheet=sheet,
+    )
     scales = _scales(fits, columns)
 
     entries: dict[str, Line2D] = {}
@@ -175,7 +184,7 @@ def draw_phases(
         entries |= draw_boundaries(list(panels), row, phases.across, phases.up)
         if "crossover" in row:
             entries |= draw_crossover(list(panels), row.crossover, phases.across, phases.up)
-    entries |= _verdicts(axes, phases, columns)
+    entries |= _claims(axes, phases, columns) | _verdicts(axes, phases, columns)
     if any(np.isnan(_values(fits, column)).any() for column in columns):
         entries["hatched: no value"] = note_entry()
 
@@ -185,7 +194,7 @@ def draw_phases(
     else:
         figure_legend(figure, entries)
         if ax is None:
-            figure.suptitle(title(phases.curves, panels=max(1, len(columns) * 2 // 3)))
+            figure.suptitle(title(phases.curves, panels=(len(columns) + 1) // 2), fontsize="medium")
     _colour_bars(figure, axes, phases, columns, scales)
     return figure
 
@@ -248,10 +257,32 @@ def _verdicts(axes: Array, phases: Phases, columns: list[Column]) -> dict[str, L
     hosts = [COLUMNS[name] for name in ("difference", "measured") if COLUMNS[name] in columns]
     if not hosts or phases.is_local or phases.fits.theory.isnull().all():
         return {}
-    entries = {"unmarked: matches": note_entry()}
-    for row, panel in zip(each(phases.fits, phases.hue), axes[:, columns.index(hosts[0])]):
-        for verdict, (text, marker) in _MARKS.items():
-            up, across = np.nonzero(row.verdict.values == verdict)
+    marked = _mark_cells(axes[:, columns.index(hosts[0])], phases, "verdict", _MARKS)
+    return {"unmarked: matches": note_entry()} | marked
+
+
+def _claims(axes: Array, phases: Phases, columns: list[Column]) -> dict[str, Line2D]:
+    """Say whose the claims are, unless the headings do. Of several, mark the cells of each."""
+    labels = _claim_labels(phases.fits)
+    if not labels or _claim_heading(phases.fits) != "claim" or labels == ["claim"]:
+        return {}
+    if len(labels) == 1 or COLUMNS["theory"] not in columns:
+        return {f"claim: {plain(label)}": note_entry() for label in labels}
+    marks = {
+        label: (f"claim: {plain(label)}", marker) for label, marker in claim_markers(labels).items()
+    }
+    marked = _mark_cells(axes[:, columns.index(COLUMNS["theory"])], phases, "label", marks)
+    return {f"unmarked claim: {plain(labels[0])}": note_entry()} | marked
+
+
+def _mark_cells(
+    panels: Array, phases: Phases, part: str, marks: dict[str, tuple[str, str]]
+) -> dict[str, Line2D]:
+    """marks: for some values of that part of the fits, an entry of the legend and a marker."""
+    entries = {}
+    for row, panel in zip(each(phases.fits, phases.hue), panels):
+        for value, (text, marker) in marks.items():
+            up, across = np.nonzero(row[part].values == value)
             if len(up):
                 (entries[text],) = panel.plot(
                     phases.across.centres[across],
@@ -260,7 +291,7 @@ def _verdicts(axes: Array, phases: Phases, columns: list[Column]) -> dict[str, L
                     color="0.15",
                     markerfacecolor="white",
                     markeredgewidth=0.5,
-                    markersize=min(6.0, 60 / max(row.verdict.shape)),
+                    markersize=min(6.0, 55 / max(row[part].shape)),
                 )
     return entries
 
@@ -282,16 +313,21 @@ def _label_panels(axes: Array, phases: Phases, columns: list[Column], own_figure
 
 
 def _heading(column: Column, fits: xr.Dataset) -> str:
-    claim = _claim_label(fits)
+    claim = _claim_heading(fits)
     kinds = [symbol for kind, symbol in KIND_SYMBOLS.items() if (fits.claim.values == kind).any()]
     if column == COLUMNS["theory"] and kinds:
-        claim += f" ({' or '.join(kinds)})"
+        claim = f"{'Claim' if claim == 'claim' else claim} ({' or '.join(kinds)})"
     return column.heading.format(claim=claim)
 
 
-def _claim_label(fits: xr.Dataset) -> str:
-    labels = sorted(set(fits.label.values.flat) - {""})
-    return " /\n".join(map(plain, labels)) or "claim"
+def _claim_labels(fits: xr.Dataset) -> list[str]:
+    """The one that covers most cells comes first."""
+    return [label for label, _ in Counter(fits.label.values.flat).most_common() if label]
+
+
+def _claim_heading(fits: xr.Dataset) -> str:
+    labels = _claim_labels(fits)
+    return plain(labels[0]) if len(labels) == 1 and len(labels[0]) <= _LONGEST_LABEL else "claim"
 
 
 def _colour_bars(
@@ -313,7 +349,8 @@ def _colour_bars(
             ax=axes[:, list(places)].ravel().tolist(),
             location="bottom" if len(columns) > 1 else "right",
             label="difference of exponents" if sharing[0].minus else label,
-            ticks=scale.ticks,
+            ticks=scale.ticks
+            or MaxNLocator(3 if len(places) == 1 < len(columns) else 6, steps=[1, 2, 5, 10]),
             shrink=0.92 if len(columns) > 1 else 1.0,  # keeps neighbours apart
             extend=_ARROWS[clipped],
             aspect=18 * (len(places) if len(columns) > 1 else len(axes)),

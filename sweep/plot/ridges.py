@@ -115,8 +115,8 @@ def _remarks(best: xr.Dataset) -> list[str]:
         return []
     risk = best.risk_exponent.item()
     texts = {
-        "ridge": rf"$\lambda$ along $n$: {estimate_text(best.ridge_exponent.item())}",
-        "risk": f"risk along $n$: {estimate_text(risk, best.risk_high.item() - risk)}",
+        "ridge": rf"best $\lambda$: slope {estimate_text(best.ridge_exponent.item())}",
+        "risk": f"its risk: slope {estimate_text(risk, best.risk_high.item() - risk)}",
     }
     if "risk_theory" not in best:
         return list(texts.values())

@@ -1,6 +1,8 @@
 """How each kind of line looks. A kind looks the same in every figure."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Literal
 
 import numpy as np
@@ -50,17 +52,34 @@ class Guide:
 
 
 EQUIVALENT = Guide("deterministic equivalent", ":", "x")
+_CLAIM_MARKERS = "^P*h<>"
 
 
 def claim_guide(kind: str, label: str) -> Guide:
     """For a claim of the kind `Theta` or `O`."""
     if kind == "O":
         return Guide(f"{plain(label)}, O (bound on the slope)", "-.", "v")
-    return Guide(f"{plain(label)}, Θ", "--", "_")
+    return Guide(f"{plain(label)}, Θ", "--", "s")
+
+
+def claim_markers(labels: Iterable[str]) -> dict[str, str]:
+    """A marker for each claim but the first, which needs none."""
+    return dict(zip(list(dict.fromkeys(labels))[1:], cycle(_CLAIM_MARKERS)))
+
+
+def _mark_apart(lines: list[Line2D]) -> None:
+    """Claims of one kind share their dashes, so markers tell them apart."""
+    for style in {line.get_linestyle() for line in lines}:
+        alike = [line for line in lines if line.get_linestyle() == style]
+        markers = claim_markers(str(line.get_label()) for line in alike)
+        for line in alike:
+            if marker := markers.get(str(line.get_label())):
+                line.set(marker=marker, markersize=6, markevery=None)
 
 
 def guide_entries(lines: list[Line2D]) -> dict[str, Line2D]:
-    """One grey entry of the legend for each kind of guide among the lines."""
+    """Make guides that differ look different, and give one grey entry of the legend for each."""
+    _mark_apart(lines)
     entries: dict[str, Line2D] = {}
     for line in lines:
         key = entries.setdefault(str(line.get_label()), Line2D([], [], color="0.3", linewidth=1.0))

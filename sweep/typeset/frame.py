@@ -1,6 +1,6 @@
 """A DataFrame of text, whose LaTeX compiles and whose Markdown shows every label as it is."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,8 @@ import pandas as pd
 
 from sweep.plot.labels import SYMBOLS
 from sweep.typeset.markup import latex, markdown
+
+Spell = Callable[[object], str]
 
 
 class Table(pd.DataFrame):
@@ -32,7 +34,11 @@ class Table(pd.DataFrame):
         shown = self if columns is None else self[list(columns)]
         spell = partial(latex, escape=escape)
         frame = pd.DataFrame(shown.fillna("")).map(spell)
-        frame.index, frame.columns = (_latex_labels(axis, spell) for axis in shown.axes)
+        names = [name and SYMBOLS.get(name, spell(name)) for name in shown.index.names]
+        frame.index = _index(_levels(shown.index, spell)).set_names(names)
+        frame.columns = _index(_headings(shown.columns, spell, SYMBOLS))
+        if frame.index.nlevels == frame.columns.nlevels == 1:  # one line of headings is enough
+            frame.columns.name, frame.index.name = frame.index.name, None
         defaults = {"multirow": False, "multicolumn_format": "c"}
         if options.get("index", True):
             defaults["column_format"] = "l" * frame.index.nlevels + "c" * frame.shape[1]
@@ -40,32 +46,36 @@ class Table(pd.DataFrame):
 
     def to_markdown(self, buf: Any = None, *, index: bool = True, **options: Any) -> str | None:
         """As `pandas.DataFrame.to_markdown`. A heading names its axes, as in "r = 1, claim"."""
-        levels = zip(self.columns.names, _levels(self.columns))
-        phrases = [
-            [f"{name} = {text}" if name else text for text in texts] for name, texts in levels
-        ]
-        headings = [", ".join(parts) for parts in zip(*phrases)]
-        rows = self.fillna("").to_numpy().tolist()
+        headings = [", ".join(parts) for parts in zip(*_headings(self.columns, markdown, {}))]
+        rows = self.fillna("").map(markdown).to_numpy().tolist()
         if index:
-            headings = [name or "" for name in self.index.names] + headings
-            rows = [[*labels, *row] for labels, row in zip(zip(*_levels(self.index)), rows)]
-        frame = pd.DataFrame(rows, columns=list(map(markdown, headings))).map(markdown)
+            headings = [markdown(name or "") for name in self.index.names] + headings
+            labels = zip(*_levels(self.index, markdown))
+            rows = [[*first, *row] for first, row in zip(labels, rows)]
+        frame = pd.DataFrame(rows, columns=headings)
         return frame.to_markdown(buf, index=False, **{"disable_numparse": True} | options)
 
 
-def _latex_labels(axis: pd.Index, spell: Callable[[object], str]) -> pd.Index:
-    names = [name and SYMBOLS.get(name, spell(name)) for name in axis.names]
-    levels = [list(map(spell, texts)) for texts in _levels(axis)]
-    if len(levels) == 1:
-        return pd.Index(levels[0], name=names[0])
-    return pd.MultiIndex.from_arrays(levels, names=names)
+def _index(levels: list[list[str]]) -> pd.Index:
+    return pd.Index(levels[0]) if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
 
 
-def _levels(axis: pd.Index) -> list[list[str]]:
-    return [_texts(axis.get_level_values(level).tolist()) for level in range(axis.nlevels)]
+def _levels(axis: pd.Index, spell: Spell) -> list[list[str]]:
+    """The labels of each level, as text."""
+    levels = (axis.get_level_values(level).tolist() for level in range(axis.nlevels))
+    return [list(map(spell, _texts(values))) for values in levels]
 
 
-def _texts(values: Iterable[object]) -> list[str]:
+def _headings(axis: pd.Index, spell: Spell, symbols: Mapping[str, str]) -> list[list[str]]:
+    """As `_levels`, but a number follows the name of its axis, as in "r = 1"."""
+    levels = _levels(axis, spell)
+    for level, name in enumerate(axis.names):
+        if name and axis.get_level_values(level).dtype.kind in "iuf":
+            levels[level] = [f"{symbols.get(name, spell(name))} = {text}" for text in levels[level]]
+    return levels
+
+
+def _texts(values: Sequence[object]) -> list[str]:
     """With enough digits to tell the values apart."""
     for digits in (4, 6, 17):
         texts = [_text(value, digits) for value in values]

@@ -1,5 +1,6 @@
 """A spectrum and a target given as arrays, in place of a decay law."""
 
+import logging
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from sweep.model.claims import Theory
+
+logger = logging.getLogger(__name__)
 
 
 class FixedSpectrum(Linear):
@@ -91,6 +94,9 @@ class FixedSpectrum(Linear):
         if not {*spectra, "target"} <= ds.coords.keys():  # as after ds[["bias"]]
             return {}
         stored = ds.coords.to_dataset()[[*spectra, "target"]]
+        if stored.sizes.get("mode", 0) < ds.coords.get("p", xr.DataArray(1)).max():
+            logger.warning("The theory is left out, since a selection has dropped modes")
+            return {}
         lone = [dim for dim, size in stored.sizes.items() if size == 1 and dim not in ("r", "mode")]
         stored = stored.squeeze(lone)
         if any(stored[name].ndim > 1 for name in spectra) or {*stored.target.dims} - {"r", "mode"}:

@@ -218,7 +218,7 @@ def figure_of(
     if isinstance(spec, PhaseSpec):
         phases = prepare_phases(ds, _request(spec, panels[0], options))
         return draw_phases(phases, spec.columns, None, file_sheet()), [phases.curves]
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    columns = min(len(panels), 2)  # more would be too small to read on a page
     figure, axes = canvas(None, math.ceil(len(panels) / columns), columns, sheet=file_sheet())
     fits = []
     for panel, ax in zip(panels, axes.flat):

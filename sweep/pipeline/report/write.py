@@ -1,5 +1,6 @@
 """What a result folder holds besides its store: the exponents, the figures and the page."""
 
+import importlib
 import logging
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,14 @@ def mark_unfinished(folder: Folder, name: str) -> None:
         ledger.fitted_from = ledger.drawn_from = ""
         ledger.verdicts, ledger.figures = {}, []
     write_page(folder, unfinished_page(name))
+
+
+def import_ahead(*, plots: bool) -> None:
+    """Most of a second of imports, which need not wait for the last cell."""
+    importlib.import_module("sweep.analysis.table")
+    importlib.import_module("dask.array")  # xarray loads it with its first array
+    if plots:
+        importlib.import_module("sweep.pipeline.report.figures")
 
 
 @dataclass(frozen=True)
