@@ -1,4 +1,4 @@
-"""The command line from start to end, the gain from a second worker, and how good plans are."""
+"""The command line from start to end, its report, a second worker, and how good plans are."""
 
 import subprocess
 import sys
@@ -28,6 +28,18 @@ def commands(folder):
         row(name, elapsed, memory)
 
 
+def report(folder):
+    row("phase-diagram, from its last cell", "to exponents.csv, s", "to the last figure, s")
+    for name, arguments in {"32 equal seeds": equal_seeds(), "bundled": ["phase-diagram"]}.items():
+        out = folder / f"report of {name}"
+        command("run", *arguments, "--out", out)
+        last_cell, exponents, last_figure = (
+            max(path.stat().st_mtime for path in out.glob(pattern) if path.is_file())
+            for pattern in ("risk.zarr/*_status/c/**/*", "exponents.csv", "figures/*.png")
+        )
+        row(name, exponents - last_cell, last_figure - last_cell)
+
+
 def workers(folder):
     row("sweep", "1 worker, s", "2 workers, s", "gain")
     keys = equal_seeds(features="gaussian", n=256, a="{from=0.125, to=2, count=32}", seeds=220)
@@ -51,6 +63,6 @@ def plans(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for table in commands, workers, plans:
+        for table in commands, report, workers, plans:
             if table.__name__ in sys.argv or len(sys.argv) == 1:
                 table(Path(scratch))

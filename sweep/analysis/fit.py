@@ -1,5 +1,6 @@
 """Exponents of a dataset's learning curves, beside the theory."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from sweep.analysis.options import FitOptions
 from sweep.analysis.outputs import curve_outputs
 from sweep.model.claims import Theory
 
+_MOST_KEPT_POINTS = 2**17  # over all curves; their fits take some tens of megabytes
 Claims = Mapping[str, float | str | xr.DataArray] | Sequence[Mapping[str, float | str | bool]]
 
 
@@ -82,6 +84,13 @@ def fit(
     )
     sizes = {dim: ds.sizes[dim] for dim in curve_dims(without_risk(ds, options), over)}
     return joined(fit_tiles(ds, options, over, arrays), sizes)
+
+
+def fit_if_small(ds: xr.Dataset, options: FitOptions) -> xr.Dataset | None:
+    """The fits of a whole result, unless they would take much memory."""
+    sizes = {dim: ds.sizes[dim] for dim in curve_dims(ds)}
+    points = math.prod(sizes.values()) * np.size(options.noise or 0) * ds.sizes["n"]
+    return joined(fit_tiles(ds, options), sizes) if points <= _MOST_KEPT_POINTS else None
 
 
 def fit_tiles(

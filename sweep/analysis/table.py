@@ -14,15 +14,18 @@ from sweep.analysis.verdicts import VERDICTS
 from sweep.cells import Array
 
 
-def write_table(ds: xr.Dataset, options: FitOptions, path: Path) -> dict[str, dict[str, int]]:
+def write_table(
+    ds: xr.Dataset, options: FitOptions, path: Path, whole: xr.Dataset | None = None
+) -> dict[str, dict[str, int]]:
     """Write a row for each combination of the curves' axes, less what varies with n.
 
     Returns how many curves of each variable have each verdict, in the order of `VERDICTS` and
     without zeros. A variance is counted once, although it stands in the row of every target.
+    whole: the fits of all the curves, if they have been made already.
     """
     counts: dict[str, Counter[str]] = {}
     with path.open("w", encoding="utf-8", newline="") as file:
-        for index, fits in enumerate(fit_tiles(ds, options)):
+        for index, fits in enumerate(fit_tiles(ds, options) if whole is None else [whole]):
             sizes = {dim: fits.sizes[dim] for dim in [*curve_dims(ds), "noise"] if dim in fits.dims}
             columns = _columns(fits, sizes)
             if index == 0:

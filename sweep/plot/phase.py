@@ -31,7 +31,7 @@ from sweep.plot.ticks import Placement
 # The name in the legend and the marker of each verdict but `matches`.
 _MARKS = {
     "within_bound": ("within the bound", "v"),
-    "pre_asymptotic": ("pre-asymptotic", "."),
+    "pre_asymptotic": ("pre-asymptotic", "o"),
     "truncated": ("truncated", "s"),
     "undetermined": ("undetermined", "d"),
     "contradicts": ("contradicts", "X"),

@@ -66,9 +66,13 @@ class Slice:
 
     def fits(self, over: str = "n") -> xr.Dataset:
         fits = fit(self.cells, over=over, **self.options)
-        if isinstance(noise := self.options.get("noise"), float):
-            fits = fits.assign_coords(noise=noise)  # for the title
+        fits = with_noise_level(fits, self.options.get("noise"))
         return fits.drop_vars(self.idle, errors="ignore")
+
+
+def with_noise_level(fits: xr.Dataset, noise: object) -> xr.Dataset:
+    """Fits do not record a single level of noise, which a title must name."""
+    return fits.assign_coords(noise=noise) if isinstance(noise, float) else fits
 
 
 def resolved(data: xr.Dataset, request: Request) -> Request:

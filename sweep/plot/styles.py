@@ -82,7 +82,8 @@ def guide_entries(lines: list[Line2D]) -> dict[str, Line2D]:
     _mark_apart(lines)
     entries: dict[str, Line2D] = {}
     for line in lines:
-        key = entries.setdefault(str(line.get_label()), Line2D([], [], color="0.3", linewidth=1.0))
+        blank = Line2D([], [], color="0.3", linewidth=1.0, marker="")
+        key = entries.setdefault(str(line.get_label()), blank)
         key.set(linestyle=line.get_linestyle(), markerfacecolor="none")
         if line.get_marker():
             key.set_marker(line.get_marker())

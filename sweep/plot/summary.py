@@ -15,6 +15,7 @@ from sweep.plot.styles import EQUIVALENT, Guide, claim_guide
 # A point may be this far from the fitted line, in logs, beyond twice its 95% interval. Over four
 # doublings of n that lets the local slope drift by about 0.2, which the eye takes for straight.
 _BEND = 0.05
+_VISIBLE_SHARE = 0.03  # of a curve's height; over many decades a smaller bend does not show
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,14 @@ def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset
         claim_guide(fit.claim.item(), fit.label.item()): claimed,
         EQUIVALENT: over_x("equivalent"),
     }
+    bent = _is_bent(abscissa, logs, _BEND + 2 * curve.uncertainty)
+    # Noise can hide a bend that the equivalent shows.
+    expected = np.where(np.isfinite(logs), np.log(guides[EQUIVALENT]), np.nan)
+    span = np.fmax.reduce(expected) - np.fmin.reduce(expected)
+    bent |= _is_bent(abscissa, expected, max(2 * _BEND, _VISIBLE_SHARE * span))
     return replace(
         curve,
-        slope=_slope_text(
-            fit, abscissa, logs, curve.uncertainty, " per $n$" if exponential else ""
-        ),
+        slope=_slope_text(fit, bent, " per $n$" if exponential else ""),
         guides={guide: y for guide, y in guides.items() if np.isfinite(y).any()},
     )
 
@@ -104,15 +108,21 @@ def _line_from_first_point(abscissa: Array, logs: Array, slope: float) -> Array:
     return _positive(line)
 
 
-def _slope_text(
-    fit: xr.Dataset, abscissa: Array, logs: Array, uncertainty: Array, unit: str
-) -> str:
+def _is_bent(abscissa: Array, logs: Array, allowed: Array | float) -> bool:
+    """Whether some point is further than allowed from the line of least squares."""
+    used = np.isfinite(logs)
+    if used.sum() < 3:
+        return False
+    line = np.polynomial.Polynomial.fit(abscissa[used], logs[used], 1)
+    residuals = logs[used] - line(abscissa[used])
+    return bool((np.abs(residuals) > np.broadcast_to(allowed, logs.shape)[used]).any())
+
+
+def _slope_text(fit: xr.Dataset, bent: bool, unit: str) -> str:
     slope = fit.exponent.item()
     if np.isnan(slope):
         return ""
-    used = np.isfinite(logs)
-    residuals = logs[used] - slope * abscissa[used]
-    if (np.abs(residuals - residuals.mean()) > _BEND + 2 * uncertainty[used]).any():
+    if bent:
         return "not straight"
     return f"slope {estimate_text(slope, fit.high.item() - slope)}{unit}"
 

@@ -1,7 +1,10 @@
 """Reading back what a figure shows."""
 
+from itertools import pairwise
+
 import numpy as np
 from matplotlib.collections import QuadMesh
+from matplotlib.text import Text
 
 
 def panels(figure):
@@ -58,3 +61,14 @@ def assert_legends_are_clear(figure):
         for ax in figure.axes:
             assert not box.overlaps(ax.bbox)
             assert not box.overlaps(ax.xaxis.get_tightbbox() or ax.bbox)
+
+
+def assert_legible_on_a_page(figure):
+    """Shrunk to a text width of 6.5 inches, no text is under 6 points, and no ticks collide."""
+    shrunk = min(1, 6.5 / figure.get_figwidth())
+    assert all(text.get_size() * shrunk >= 6 for text in figure.findobj(Text) if text.get_text())
+    for ax in figure.axes:
+        low, high = ax.get_xlim()
+        labels = [text for text in ax.get_xticklabels() if low <= text.get_position()[0] <= high]
+        upright = [text.get_window_extent() for text in labels if not text.get_rotation()]
+        assert not ax.xaxis.get_visible() or all(a.x1 < b.x0 for a, b in pairwise(upright))

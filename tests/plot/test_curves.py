@@ -33,8 +33,7 @@ def test_a_curve_is_the_mean_beside_the_claim_and_the_equivalent(cell):
     assert_allclose(heights(equivalent), fits.bias_equivalent)
     band = ax.collections[0].get_paths()[0].vertices[:, 1]
     assert_allclose(np.unique(band), np.unique(cell.bias.quantile([0.1, 0.9], "seed")))
-    slope, width = -fits.bias_exponent.item(), (fits.bias_high - fits.bias_exponent).item()
-    assert legend_texts(ax)[0] == f"slope −{slope:.2f} ± {width:.2f}"
+    assert legend_texts(ax)[0] == f"slope {sweep.table(fits).iloc[0, 0]}"
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("$n$", "bias (mean)")
     assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
 
@@ -58,6 +57,15 @@ def test_a_users_claims_are_drawn_from_one_point_in_two_styles(result):
     assert "Table 1" not in " ".join(legend_texts(ax))
 
 
+def test_two_claims_of_one_kind_look_different(result):
+    claims = [{"variable": "bias", "exponent": -1, "where": "b == 1", "label": "mine"}]
+    (ax,) = learning_curves(result, hue="b", features="gaussian", claims=claims).axes
+    keys = dict(zip(legend_texts(ax), ax.get_legend().legend_handles))
+    assert keys["mine, Θ"].get_marker() != keys["Table 1, Θ"].get_marker()
+    for text in "mine, Θ", "Table 1, Θ":
+        assert {line.get_marker() for line in guides(ax, text)} == {keys[text].get_marker()}
+
+
 def test_the_equivalent_stays_in_view_and_a_loose_bound_need_not(cell):
     (ax,) = learning_curves(cell.assign(bias=100 * cell.bias), claims={"bias": 9}).axes
     low, high = ax.get_ylim()
@@ -74,6 +82,13 @@ def test_a_curve_that_is_no_power_law_gets_no_slope():
     n = [4, 8, 14, 16, 18, 32, 64]
     peak = sweep.run(features="gaussian", n=n, p=16, a=1, ridge=1e-7, r=1, seeds=16, workers=1)
     assert legend_texts(learning_curves(peak, "variance").axes[0])[0] == "not straight"
+
+
+def test_a_bend_of_the_equivalent_counts_even_where_noise_hides_it():
+    keys = {"features": "gaussian", "n": [8, 32, 128], "a": 1, "b": np.inf, "r": 1, "seeds": 2}
+    ds = sweep.run(**keys, noise=1e-4, workers=1)  # the risk falls as n^−3, and then levels off
+    assert legend_texts(learning_curves(ds, "bias").axes[0])[0].startswith("slope")
+    assert legend_texts(learning_curves(ds, "risk").axes[0])[0] == "not straight"
 
 
 def test_an_exponential_bias_is_drawn_against_n():

@@ -131,6 +131,15 @@ def test_a_users_claim_is_headed_by_its_label(result):
     assert_allclose(heights(guides(ax, "Guess {1}, O (bound on the slope)")[0]), -result.a)
 
 
+def test_of_several_claims_the_legend_names_each_and_marks_show_its_cells(result):
+    claims = [{"variable": "bias", "exponent": -1, "where": "a == 2", "label": "mine"}]
+    figure = phase_diagram(result, "a", "r", features="gaussian", claims=claims)
+    assert [ax.get_title() for ax in figure.axes[1:3]] == ["Claim (Θ)", "Measured − claim"]
+    assert {"unmarked claim: Table 1", "claim: mine"} <= set(legend_texts(figure))
+    (marks,) = figure.axes[1].lines
+    assert marks.get_xdata().tolist() == [2, 2, 2]
+
+
 def test_missing_cells_are_hatched(result):
     ds = result.sel(features="gaussian").copy(deep=True)
     ds.bias_status[{"a": 0}] = sweep.Status.PENDING

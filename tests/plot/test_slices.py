@@ -66,6 +66,23 @@ def test_a_bad_request_is_named(result, keys, message):
         plot.exponents(result, "r", **keys)
 
 
+@pytest.mark.parametrize("modes", [0, slice(5)])
+def test_a_result_that_has_lost_modes_is_drawn_without_its_theory(modes, caplog):
+    arrays = {"eigenvalues": np.arange(1.0, 21) ** -2, "target": np.ones(20), "ridge": 0.1}
+    ds = sweep.run(model="arrays", features="gaussian", n=[4, 6, 8], seeds=2, workers=1, **arrays)
+    assert sweep.fit(ds).bias_predicted.notnull().all()
+    assert sweep.fit(ds.isel(mode=modes)).bias_predicted.isnull().all()
+    (ax,) = plot.learning_curves(ds.isel(mode=modes)).axes
+    assert len(ax.lines) == 1 and "dropped modes" in caplog.text
+    assert np.allclose(heights(ax.lines[0]), ds.bias.mean("seed").squeeze())
+
+
+def test_a_dropped_axis_is_drawn_and_an_empty_one_is_named(result):
+    assert "best ridge" in legend_texts(plot.ridge_curves(result.isel(a=0, drop=True), 1).axes[0])
+    with pytest.raises(sweep.InputError, match="a selection has left no b"):
+        plot.exponents(result.sel(b=slice(5, 6)), "a")
+
+
 def test_an_option_that_fits_cannot_follow_is_refused(result):
     with pytest.raises(sweep.InputError, match="window: these exponents are fitted already"):
         plot.exponents(sweep.fit(result.sel(a=1, b=1)), "r", window=(16, 32))

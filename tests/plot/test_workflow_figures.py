@@ -9,9 +9,11 @@ from helpers import ROOT, TINY
 from numpy.testing import assert_allclose
 from plot.drawn import (
     assert_legends_are_clear,
+    assert_legible_on_a_page,
     error_bars,
     guides,
     heights,
+    legend_texts,
     measured,
     meshes,
     panels,
@@ -19,6 +21,7 @@ from plot.drawn import (
 
 import sweep
 from sweep.analysis.dataset import options_of
+from sweep.analysis.fit import fit_if_small
 from sweep.analysis.options import FitOptions
 from sweep.pipeline.report.figures import ad_hoc, draw, figure_of, figures_for
 from sweep.pipeline.workflow.figures import KINDS, FigureSpec, check_figures, parse_figures
@@ -65,6 +68,7 @@ def test_every_bundled_workflow_draws_its_data(path):
         figure, _ = figure_of(ds, on_grid, options)
         assert_shows_data(figure)
         assert_legends_are_clear(figure)
+        assert_legible_on_a_page(figure)
 
 
 def test_a_run_shows_its_figures_on_its_page_and_users_text_stays_text():
@@ -99,6 +103,24 @@ def test_a_figure_is_saved_where_asked_and_fitted_once(result, monkeypatch):
     assert Path("partial.tmp").read_bytes().startswith(b"%PDF") and len(calls) == 1
     verdicts = sweep.fit(result.sel(a=1, b=1, r=1)).bias_verdict.values.tolist()
     assert counts == {verdict: verdicts.count(verdict) for verdict in verdicts}
+
+
+@pytest.mark.parametrize(
+    ("noise", "keys"),
+    [
+        (0.5, {"x": "a", "y": "r", "variable": "risk", "select": {"noise": 0.5}}),
+        ([1e-5, 1e-4, 1e-3], {"x": "n", "y": "noise", "variable": "risk"}),
+        ([0.1, 1], {"x": "a", "y": "b", "variable": "variance"}),
+    ],
+)
+def test_a_diagram_from_the_fits_of_the_whole_result_is_the_same(result, noise, keys):
+    options = FitOptions(noise=noise, statistic="median")
+    spec = snapped(result, options, kind="phase", **keys)
+    whole = fit_if_small(result, options)
+    own, shared = (figure_of(result, spec, options, fits)[0] for fits in (None, whole))
+    assert (own.get_suptitle(), legend_texts(own)) == (shared.get_suptitle(), legend_texts(shared))
+    for one, other in zip(meshes(own), meshes(shared), strict=True):
+        assert_allclose(one.get_array().filled(np.nan), other.get_array().filled(np.nan), atol=1e-9)
 
 
 @pytest.mark.parametrize(

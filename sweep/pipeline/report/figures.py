@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ from sweep.plot.curves import draw_curves, prepare_curves
 from sweep.plot.forecasts import draw_forecast, prepare_forecast
 from sweep.plot.intervals import draw_exponents, prepare_exponents
 from sweep.plot.phase import draw_phases, prepare_phases
-from sweep.plot.prepare import Request
+from sweep.plot.prepare import Request, with_noise_level
 from sweep.plot.ridges import draw_ridges, prepare_ridges
 from sweep.plot.slices import find, is_numeric, nearest
 
@@ -194,10 +195,15 @@ def _file_name(*parts: object) -> str:
 
 
 def draw(
-    ds: xr.Dataset, spec: FigureSpec, options: FitOptions, path: Path, suffix: str
+    ds: xr.Dataset,
+    spec: FigureSpec,
+    options: FitOptions,
+    path: Path,
+    suffix: str,
+    fits: xr.Dataset | None = None,
 ) -> dict[str, int]:
     """Save a figure to the path in the format `suffix`, and count its curves by verdict."""
-    figure, fits = figure_of(ds, spec, options)
+    figure, shown = figure_of(ds, spec, options, fits)
     figure.set_dpi(150 if suffix == "png" else 300)
     with matplotlib.rc_context(_STYLE):
         # Laid out here, since `savefig` would draw everything once more to do it.
@@ -205,27 +211,30 @@ def draw(
         figure.set_layout_engine(None)
         figure.savefig(path, format=suffix, dpi=figure.dpi, metadata=_METADATA[suffix])
     counts: Counter[str] = Counter()
-    for parts in fits:
+    for parts in shown:
         counts.update(parts.verdict.values[parts.theory.notnull().values].tolist())
     return {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
 
 
 def figure_of(
-    ds: xr.Dataset, spec: FigureSpec, options: FitOptions
+    ds: xr.Dataset, spec: FigureSpec, options: FitOptions, fits: xr.Dataset | None = None
 ) -> tuple[Figure, list[xr.Dataset]]:
-    """The figure, and the fits that it shows."""
+    """The figure, and the fits that it shows. fits: of the whole result, if they are at hand."""
     panels = spec.each_panel()
     if isinstance(spec, PhaseSpec):
-        phases = prepare_phases(ds, _request(spec, panels[0], options))
+        request = _request(spec, panels[0], options)
+        if fits is not None:
+            ds, request = with_noise_level(fits, options.noise), replace(request, options={})
+        phases = prepare_phases(ds, request)
         return draw_phases(phases, spec.columns, None, file_sheet()), [phases.curves]
     columns = min(len(panels), 2)  # more would be too small to read on a page
     figure, axes = canvas(None, math.ceil(len(panels) / columns), columns, sheet=file_sheet())
-    fits = []
+    shown = []
     for panel, ax in zip(panels, axes.flat):
-        fits += _draw_panel(ds, spec, _request(spec, panel, options), ax)
+        shown += _draw_panel(ds, spec, _request(spec, panel, options), ax)
     for ax in axes.flat[len(panels) :]:
         ax.remove()
-    return figure, fits
+    return figure, shown
 
 
 def _request(spec: FigureSpec, panel: Panel, options: FitOptions) -> Request:

@@ -60,6 +60,13 @@ class Outputs:
         ds = self.result.dataset()
         return ds.load() if ds.nbytes < _LOADED_BYTES else ds
 
+    @cached_property
+    def _fits(self) -> "xr.Dataset | None":
+        """Of all the curves, for the exponents and the figures alike; None if they are too many."""
+        from sweep.analysis.fit import fit_if_small
+
+        return fit_if_small(self.dataset, self.report.fit_options())
+
     def write_all(self, *, plots: bool) -> None:
         # A user's model may have a new theory, which no fingerprint covers.
         if not (self._has_exponents() and self.result.store.metadata.model in MODELS):
@@ -80,7 +87,7 @@ class Outputs:
 
         options = self.report.fit_options()
         with writing(self.folder.path, EXPONENTS) as path:
-            verdicts = write_table(self.dataset, options, path)
+            verdicts = write_table(self.dataset, options, path, self._fits)
         for claim in idle_claims(self.dataset, options):
             log.warning(f"The claim on {claim.variable} where {claim.where} covers no curve")
         with changing(self.folder.path) as ledger:
@@ -101,8 +108,9 @@ class Outputs:
         from sweep.pipeline.report.figures import draw
 
         file = f"{spec.name}.{suffix}"
+        fits = vars(self).get("_fits")  # if not made yet, a figure's own slice is quicker
         with writing(self.folder.path, f"figures/{file}") as path:
-            verdicts = draw(self.dataset, spec, self.report.fit_options(), path, suffix)
+            verdicts = draw(self.dataset, spec, self.report.fit_options(), path, suffix, fits)
         return Drawn(name=spec.name, file=file, caption=spec.caption, verdicts=verdicts)
 
     def write_page(self) -> None:
