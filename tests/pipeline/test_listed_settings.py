@@ -64,6 +64,7 @@ def test_each_value_has_the_cells_and_theory_of_its_own_run(keys, key, axis, val
 @pytest.mark.parametrize(("keys", "key", "axis", "values"), CASES)
 def test_a_store_with_one_value_grows_into_a_list(keys, key, axis, values, caplog):
     before = sweep.run(**keys | {key: values[1]}, **QUIET)
+    caplog.clear()
     with caplog.at_level("INFO", "sweep"):
         grown = sweep.run(**keys | {key: values}, **QUIET)
     counted = next(message for message in caplog.messages if "reused" in message)
