@@ -1,7 +1,7 @@
 """The words on a figure: its title, the names of axes, and numbers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import xarray as xr
@@ -9,7 +9,7 @@ import xarray as xr
 from sweep.cells import Array
 from sweep.model.from_dataset import changed_settings
 
-_SYMBOLS = {name: f"${name}$" for name in "abknprs"} | {
+SYMBOLS = {name: f"${name}$" for name in "abknprs"} | {
     "b_ratio": r"$b/b_\mathrm{crit}$",
     "noise": r"$\sigma^2$",
     "rank": "$p$",
@@ -18,7 +18,7 @@ _SYMBOLS = {name: f"${name}$" for name in "abknprs"} | {
 }
 _FIRST_IN_TITLE = ("features", "a", "b_ratio", "b", "r", "s")
 _NOT_IN_TITLE = ("independent", "p")  # p has a rule of its own
-_TITLE_WIDTH = 45  # characters, which fit over one panel
+_TITLE_WIDTH = 42  # characters, which fit over one panel
 
 
 def title(data: xr.Dataset, panels: int = 1) -> str:
@@ -39,7 +39,7 @@ def title(data: xr.Dataset, panels: int = 1) -> str:
         for over in set(data.curve.dims) - set(data.exponent.dims):
             first, last = (value_text(end) for end in data[over].values[[0, -1]])
             phrases[str(over)] = f"{symbol(str(over))} = {first} to {last}"
-    return _wrapped([text for text in phrases.values() if text], _TITLE_WIDTH * panels)
+    return wrapped(phrases.values(), _TITLE_WIDTH * panels)
 
 
 def _rank_phrase(data: xr.Dataset) -> str:
@@ -69,10 +69,10 @@ def _rank_rule(ranks: xr.DataArray) -> str:
     return f"{value_text(p[0])} to {value_text(p[-1])}"
 
 
-def _wrapped(phrases: Sequence[str], width: int) -> str:
+def wrapped(phrases: Iterable[str], width: int) -> str:
     """Join phrases, breaking lines only between them so that no formula is cut."""
     lines: list[str] = []
-    for text in phrases:
+    for text in filter(None, phrases):
         if lines and _length(f"{lines[-1]}, {text}") <= width:
             lines[-1] += f", {text}"
         else:
@@ -82,7 +82,7 @@ def _wrapped(phrases: Sequence[str], width: int) -> str:
 
 def _length(text: str) -> int:
     """Roughly the characters that show, without those of the markup."""
-    for markup in (r"\mathrm", "lambda", "sigma", "times", "$", "{", "}", "^"):
+    for markup in (r"\mathrm", "_", "lambda", "sigma", "times", "$", "{", "}", "^"):
         text = text.replace(markup, "")
     return len(text)
 
@@ -99,7 +99,7 @@ def words(name: str) -> str:
 
 def symbol(name: str) -> str:
     """What stands for an axis or a setting."""
-    return _SYMBOLS.get(name, words(name))
+    return SYMBOLS.get(name, words(name))
 
 
 def phrase(name: str, value: object, digits: int = 4) -> str:
@@ -155,9 +155,14 @@ def exponent_label(fits: xr.Dataset, variable: str) -> str:
 
 
 def estimate_text(value: float, half_width: float = np.nan) -> str:
-    """As in '−2.51 ± 0.07', to at least two decimals and the interval's first digit."""
+    """As in '−2.51 ± 0.07', rounded so that the printed interval holds the given one.
+
+    It has at least two decimals, and the half-width's first digit, or two if that is a 1 or a 2.
+    """
     if not half_width > 1e-9:
         return f"{value:.3g}".replace("-", "−")
-    decimals = max(2, -int(np.floor(np.log10(min(half_width, 1)))))
-    text = f"{round(value, decimals) + 0:.{decimals}f} ± {half_width:.{decimals}f}"
-    return text.replace("-", "−")
+    decimals = max(2, -int(np.floor(np.log10(min(half_width, 1) / 3) + 1e-9)))
+    centre, unit = round(value, decimals) + 0, 10.0**-decimals
+    reach = unit * np.ceil((half_width + abs(centre - value)) / unit - 1e-9)
+    text = f"{centre:.{decimals}f} ± {reach:.{decimals}f}"
+    return text.replace("-", "−").replace("inf", "∞")
