@@ -19,7 +19,7 @@ from sweep.explorer.words import axis_words, readable
 from sweep.plot.labels import estimate_text, exponent_label, title, value_text, words
 from sweep.plot.prepare import parts_of
 from sweep.plot.slices import is_numeric
-from sweep.plot.summary import _BEND
+from sweep.plot.summary import is_bent, line_from_first_point
 
 _NUMBERS = ("exponent", "low", "high", "theory", "predicted", "n_min", "n_max", "missing")
 _WORDS = ("claim", "label", "verdict", "reason", "note")
@@ -75,7 +75,7 @@ def _variable(
     slope, high, claim = (flat(parts[part], sizes) for part in ("exponent", "high", "theory"))
     is_curve = np.isfinite(reference).any(axis=1, keepdims=True)
     lines = {part: measured(part) for part in ("centre", "bottom", "top")} | {
-        "claimed": np.where(is_curve, reference, _lines_from_first_point(abscissa, logs, claim)),
+        "claimed": np.where(is_curve, reference, line_from_first_point(abscissa, logs, claim)),
         "equivalent": _log(fitted("equivalent")),
     }
     long_name = ds[name].attrs.get("long_name") if name in ds else "excess risk"
@@ -90,7 +90,7 @@ def _variable(
             **{part: _as_in_csv(flat(own[part], sizes)) for part in _NUMBERS},
             **{part: flat(own[part], sizes).tolist() for part in (*_WORDS, "valid")},
             "estimate": [estimate_text(*pair) for pair in zip(slope, high - slope)],
-            "bent": _is_bent(abscissa, logs, slope, measured("uncertainty")).tolist(),
+            "bent": is_bent(abscissa, logs, measured("uncertainty"), lines["equivalent"]).tolist(),
             "exponential": exponential.tolist(),
         },
         "points": {
@@ -116,21 +116,6 @@ def _derived(fits: xr.Dataset, sizes: Mapping[str, int]) -> list[list[str]]:
 
 def _log(values: Array) -> Array:
     return np.log(np.where((values > 0) & (values < np.inf), values, np.nan))
-
-
-def _lines_from_first_point(abscissa: Array, logs: Array, slope: Array) -> Array:
-    """(C, N) A claimed exponent has no constant, so its line starts at the first fitted point."""
-    used = np.isfinite(logs)
-    first = np.arange(len(logs))[:, None], used.argmax(axis=1)[:, None]
-    return np.where(used, logs[first] + slope[:, None] * (abscissa - abscissa[first]), np.nan)
-
-
-def _is_bent(abscissa: Array, logs: Array, slope: Array, uncertainty: Array) -> Array:
-    """(C,) The curves that a figure calls not straight."""
-    residuals = logs - slope[:, None] * abscissa
-    count = np.maximum(np.isfinite(residuals).sum(axis=1, keepdims=True), 1)
-    centre = np.nansum(residuals, axis=1, keepdims=True) / count
-    return np.asarray((np.abs(residuals - centre) > _BEND + 2 * uncertainty).any(axis=1))
 
 
 def _as_in_csv(values: Array) -> list[Any]:

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.dataset import curves_of, flat, status_of
-from sweep.analysis.slopes import student
+from sweep.analysis.slopes import slope_weights, student
 from sweep.analysis.statistic import summarise
 from sweep.cells import Array
 from sweep.plot.labels import estimate_text
@@ -76,16 +76,14 @@ def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset
     logs = np.log(over_x("curve"))
     claimed = over_x("reference")
     if np.isnan(claimed).all():
-        claimed = _line_from_first_point(abscissa, logs, fit.theory.item())
+        claimed = line_from_first_point(abscissa, logs, fit.theory.values)
+        with np.errstate(over="ignore"):
+            claimed = _positive(np.exp(claimed))
     guides = {
         claim_guide(fit.claim.item(), fit.label.item()): claimed,
         EQUIVALENT: over_x("equivalent"),
     }
-    bent = _is_bent(abscissa, logs, _BEND + 2 * curve.uncertainty)
-    # Noise can hide a bend that the equivalent shows.
-    expected = np.where(np.isfinite(logs), np.log(guides[EQUIVALENT]), np.nan)
-    span = np.fmax.reduce(expected) - np.fmin.reduce(expected)
-    bent |= _is_bent(abscissa, expected, max(2 * _BEND, _VISIBLE_SHARE * span))
+    bent = bool(is_bent(abscissa, logs, curve.uncertainty, np.log(guides[EQUIVALENT])))
     return replace(
         curve,
         slope=_slope_text(fit, bent, " per $n$" if exponential else ""),
@@ -98,24 +96,37 @@ def is_exponential(cells: xr.Dataset, name: str, x: str) -> bool:
     return x == "n" and curves_of(cells).get(name, False)
 
 
-def _line_from_first_point(abscissa: Array, logs: Array, slope: float) -> Array:
-    """A claimed exponent has no constant, so its line starts at the first fitted point."""
+def line_from_first_point(abscissa: Array, logs: Array, slope: Array) -> Array:
+    """A claimed exponent has no constant, so its line starts at the first fitted point.
+
+    In logarithms, for curves along the last axis.
+    """
     used = np.isfinite(logs)
-    line = np.full(len(logs), np.nan)
-    if used.any():
-        with np.errstate(over="ignore"):
-            line[used] = np.exp(logs[used][0] + slope * (abscissa[used] - abscissa[used][0]))
-    return _positive(line)
+    first = used.argmax(axis=-1, keepdims=True)
+    x, y = (np.take_along_axis(values, first, axis=-1) for values in (abscissa, logs))
+    return np.where(used, y + slope[..., None] * (abscissa - x), np.nan)
 
 
-def _is_bent(abscissa: Array, logs: Array, allowed: Array | float) -> bool:
+def is_bent(abscissa: Array, logs: Array, uncertainty: Array, equivalent: Array) -> Array:
+    """Whether each curve, in logarithms along the last axis, is not straight.
+
+    Noise can hide a bend that the equivalent shows.
+    """
+    expected = np.where(np.isfinite(logs), equivalent, np.nan)
+    span = np.fmax.reduce(expected, axis=-1) - np.fmin.reduce(expected, axis=-1)
+    visible = np.fmax(2 * _BEND, _VISIBLE_SHARE * span)[..., None]
+    return _strays(abscissa, logs, _BEND + 2 * uncertainty) | _strays(abscissa, expected, visible)
+
+
+def _strays(abscissa: Array, logs: Array, allowed: Array) -> Array:
     """Whether some point is further than allowed from the line of least squares."""
     used = np.isfinite(logs)
-    if used.sum() < 3:
-        return False
-    line = np.polynomial.Polynomial.fit(abscissa[used], logs[used], 1)
-    residuals = logs[used] - line(abscissa[used])
-    return bool((np.abs(residuals) > np.broadcast_to(allowed, logs.shape)[used]).any())
+    x = np.where(used, abscissa, 0.0)
+    slope = np.nansum(slope_weights(x, used) * logs, axis=-1, keepdims=True)
+    residuals = logs - slope * x
+    count = np.maximum(used.sum(axis=-1, keepdims=True), 1)
+    centre = np.nansum(residuals, axis=-1, keepdims=True) / count
+    return np.asarray((np.abs(residuals - centre) > allowed).any(axis=-1))
 
 
 def _slope_text(fit: xr.Dataset, bent: bool, unit: str) -> str:
