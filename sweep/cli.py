@@ -253,7 +253,8 @@ def main() -> None:
     try:
         app(prog_name="sweep")
     except _Interrupted:
-        write_line(sys.stderr, "Interrupted. Finished cells are kept; the same command carries on.")
+        sequel = "starts anew, with --recompute" if "--recompute" in sys.argv else "carries on"
+        write_line(sys.stderr, f"Interrupted. Finished cells are kept; the same command {sequel}.")
         sys.exit(130)
     except (InputError, RunError, OSError) as error:
         write_line(sys.stderr, f"error: {error}")

@@ -133,11 +133,11 @@ def _load(tile: xr.Dataset, at: dict[str, int], only: xr.DataArray | None) -> xr
 
 
 def _missing(point: Point, status: Array, asked: xr.Variable, sizes: dict[str, int]) -> Array:
-    """(C,) The cells that were asked for or begun, less those that are `ok`."""
+    """(C,) The cells that were asked for or begun, less those that are `ok` or `absent`."""
     loaded = status.shape[1]
     wanted = flat(asked.isel(seed=slice(loaded)), sizes, "seed") | (status != Status.PENDING)
     later = flat(asked.isel(seed=slice(loaded, None)).sum("seed"), sizes)
-    return (wanted & ~point.ok).sum(axis=1) + later
+    return (wanted & ~point.ok & (status != Status.ABSENT)).sum(axis=1) + later
 
 
 def _against_n(tile: xr.Dataset, name: str, options: FitOptions) -> xr.Variable:

@@ -116,7 +116,7 @@ def _notes(measured: Measured, over: str) -> Array:
         f"fewer than three values of {over}": few,
         "the value is zero or negative": ~few & np.isnan(slopes.slope.value),
         "sizes with unresolved or out-of-range cells left out": slopes.hard,
-        "unfinished cells left out": ~slopes.hard & (measured.missing > 0),
+        "cells without a value left out": ~slopes.hard & (measured.missing > 0),
     }
     codes = sum(applies * 2**bit for bit, applies in enumerate(remarks.values()))
     notes = [

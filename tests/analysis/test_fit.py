@@ -123,11 +123,11 @@ def test_missing_cells_are_counted_and_hard_ones_cost_their_size():
     assert fits.bias_exponent.notnull().values.tolist() == [True, True, False, False, True, True]
     hard = "sizes with unresolved or out-of-range cells left out"
     assert fits.bias_note.values.tolist() == [
-        "unfinished cells left out",
+        "cells without a value left out",
         hard,
         f"fewer than three values of n; {hard}",
         "the value is zero or negative",
-        "unfinished cells left out",
+        "cells without a value left out",
         "",
     ]
     assert sweep.fit(ds.isel(curve=0)).bias_missing == 8

@@ -194,3 +194,11 @@ def test_bounds_are_drawn_above_the_truth():
     assert truth.get_ydata()[0] == exact.bias < heights(best)[0] == bounds.bias.min()
     assert figure.axes[0].get_ylabel()
     assert_legends_are_clear(figure)
+
+
+@pytest.mark.parametrize(("features", "lines"), [("gaussian", 1), ("sine", 0)])
+def test_a_spectrum_of_ones_own_gets_the_equivalent_of_independent_features(features, lines):
+    k = np.arange(1, 65)
+    keys = {"features": features, "n": [8, 12, 16], "b": 1, "seeds": 2, "workers": 1}
+    (ax,) = learning_curves(sweep.run(eigenvalues=k**-2.0, target=1 / k, **keys)).axes
+    assert len(guides(ax, EQUIVALENT)) == lines

@@ -113,9 +113,11 @@ class FixedSpectrum(Linear):
             test_eigenvalues=stored.get("test_eigenvalues"),
         )
         is_ridge = xr.DataArray(self.is_ridge(log_ridges), dims=dims[:2])
+        (family,) = self.features.values()
         return {
             name: Theory(
-                predicted=xr.DataArray(log(values), dims=dims[: values.ndim]).where(is_ridge)
+                predicted=xr.DataArray(log(values), dims=dims[: values.ndim]).where(is_ridge),
+                valid=xr.DataArray(family.independent),
             )
             for name, values in (("bias", expected.bias), ("variance", expected.variance))
         }

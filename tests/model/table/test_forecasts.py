@@ -37,7 +37,9 @@ def test_errors_end_with_the_table_and_forecasts_start_at_the_pilot(ds):
         status = ds[f"{name}_status"]
         assert (status.sel(n=absent) == Status.ABSENT).all()
         assert (status.drop_sel(n=absent).sel(ridge=1) == Status.OK).all()
-    assert sweep.fit(ds).test_error_exponent.sel(ridge=1e-6).item() < -0.3
+    fits = sweep.fit(ds)
+    assert fits.test_error_exponent.sel(ridge=1e-6).item() < -0.3
+    assert not fits.test_error_missing.any() and (fits.test_error_note == "").all()
     with pytest.raises(sweep.InputError, match="800 rows to train on"):
         sweep.problem(ds.sel(n=10**6, ridge=1, seed=0))
 
