@@ -6,8 +6,7 @@ Defilippis, Loureiro and Misiakiewicz 2024; under a shift, Canatar, Bordelon and
 
 from __future__ import annotations  # or `help` would spell out ArrayLike
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,28 +14,13 @@ from numpy.typing import ArrayLike
 from sweep.cells import Array, Cells, Risk, log, log_sum
 from sweep.errors import InputError
 from sweep.inputs import real_array, same_modes, shifted_spectrum
+from sweep.theory.groups import Groups, condensed
 from sweep.theory.tail import WithTail
 
 _NO_MODE = 1e-9  # counts that come from quadrature add up to p only so closely
 _NO_KAPPA = -1e300  # stands for log 0 where -inf would give NaN
 _STEPS = 100
-
-
-@dataclass(frozen=True)
-class Groups:
-    """Groups of modes with one eigenvalue each.
-
-    log_eigenvalues, decreasing, and counts: (..., P). log_power: (..., R, P), log Σ λθ² of each.
-    log_test_counts and log_test_power: under a shift, the logs of the counts and of the power with
-    each mode weighed by λ′/λ, its test eigenvalue over its eigenvalue.
-    """
-
-    log_eigenvalues: Array
-    counts: Array
-    log_power: Array
-    log_test_counts: Array | None = None
-    log_test_power: Array | None = None
-
+_CONDENSE_FROM = 2**15  # modes times the cells of one spectrum
 
 # From groups, log λ, n and any width to the log of the bias, (..., R), and of the variance, (...).
 Formula = Callable[[Groups, Array, Array, Array | None], tuple[Array, Array]]
@@ -170,14 +154,26 @@ def _each_cell(
 ) -> tuple[Array, Array]:
     """`equivalent` on cells that each name one of the groups' spectra."""
     log_bias, log_variance = np.empty((len(n), groups.log_power.shape[1])), np.empty(len(n))
-    step = max(1, 2**16 // groups.log_power[0].size)  # cells at a time, to stay in cache
-    for start in range(0, len(n), step):
-        cells = slice(start, start + step)
-        rows = Groups(*(part[which[cells]] for part in vars(groups).values() if part is not None))
+    for cells, rows in _batches(groups, which):
         log_bias[cells], log_variance[cells] = equivalent(
             rows, log_ridge[cells], n[cells], None if width is None else width[cells]
         )
     return log_bias, log_variance
+
+
+def _batches(groups: Groups, which: Array) -> Iterator[tuple[Array, Groups]]:
+    """As many cells at a time as stay in cache, and the groups of each."""
+    spectra, p = groups.counts.shape
+    by_spectrum = np.argsort(which).reshape(spectra, -1)
+    if by_spectrum.shape[1] * p < _CONDENSE_FROM:
+        sets: Iterable[tuple[Array, Groups]] = [(by_spectrum.ravel(), groups)]
+    else:
+        sets = ((cells, condensed(groups[i : i + 1])) for i, cells in enumerate(by_spectrum))
+        which = np.zeros_like(which)
+    for cells, theirs in sets:
+        step = max(1, 2**16 // theirs.log_power[0].size)
+        for some in (cells[start : start + step] for start in range(0, len(cells), step)):
+            yield some, theirs[which[some]]
 
 
 @np.errstate(all="ignore")

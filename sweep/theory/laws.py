@@ -6,7 +6,8 @@ import numpy as np
 
 from sweep.cells import Array, log
 from sweep.theory.decay import Decay, Laws
-from sweep.theory.equivalent import Formula, Groups, equivalent
+from sweep.theory.equivalent import Formula, equivalent
+from sweep.theory.groups import Groups
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _ENTRIES = 2**19  # of a temporary array

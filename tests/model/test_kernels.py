@@ -6,6 +6,8 @@ from oracle import approx
 from sklearn.gaussian_process.kernels import Matern
 
 import sweep
+from sweep.model.kernel.functions import Profile, look_up
+from sweep.model.kernel.spectrum import log_eigenvalues
 from sweep.model.base import stream
 from sweep.model.kernel import functions as kernels
 from sweep.model.kernel.domains import DOMAINS
@@ -104,6 +106,14 @@ def test_the_ntk_spectrum_on_the_sphere_is_reproduced():
     table, found = reference("sphere_ntk"), sweep.spectrum("ntk", "sphere", 3, 7)
     np.testing.assert_allclose(found.eigenvalues, table.eigenvalue, rtol=1e-10, atol=0)
     np.testing.assert_array_equal(found.multiplicities, table.multiplicity)
+
+
+@pytest.mark.parametrize("domain", ["sphere", "hypercube"])
+@pytest.mark.parametrize("name", ["ntk", "ntk-1", "ntk-2"])
+def test_a_kernel_lacks_the_degrees_that_a_quadrature_finds_to_vanish(name, domain):
+    kernel = look_up(name)[1]
+    logs = log_eigenvalues(Profile(kernel), domain, 7, 6, 1.0)  # which claims to lack none
+    assert [kernel.lacks(degree) for degree in range(7)] == [x == -np.inf for x in logs]
 
 
 def test_a_hypercube_spectrum_is_that_of_the_whole_matrix():

@@ -7,7 +7,8 @@ from oracle import approx
 import sweep
 from sweep.cells import log
 from sweep.theory.decay import DECAYS, Laws
-from sweep.theory.equivalent import Groups, under_parameterised
+from sweep.theory.equivalent import under_parameterised
+from sweep.theory.groups import Groups, condensed
 from sweep.theory.laws import law_curves
 
 K = np.arange(1.0, 2001)
@@ -156,3 +157,30 @@ def test_the_under_parameterised_limit_follows_its_formula():
 def test_several_spectra_need_no_multiplicities():
     found = sweep.predict([[1, 0.5, 0.2], [1, 1, 0]], np.ones(3), 0, 5)
     assert found.variance == approx([3 / 2, 2 / 3], 1e-12)
+
+
+@pytest.mark.parametrize("choice", ["plain", "width", "shift", "multiplicities"])
+@pytest.mark.parametrize("decay", [0.05, 2.3])
+def test_a_condensed_spectrum_gives_the_sums_over_every_mode(decay, choice, monkeypatch):
+    """Also where n is the number of modes above a gap, or of all. The nodes keep about 12 digits."""
+    rng, k = np.random.default_rng(0), np.arange(1.0, 6001)
+    spectrum = k**-decay * np.where(k > 3000, 1e-40, 1)
+    targets = [1 / k, rng.standard_normal(len(k)), k == 2500, 0 * k]
+    keys = {
+        "plain": {},
+        "width": {"width": np.array([3000, 6000])[:, None, None]},
+        "shift": {"test_eigenvalues": 1 / k},
+        "multiplicities": {"multiplicities": np.where(k == 6000, 1e13, 1)},
+    }[choice]
+    cells = np.array([0, 1e-70, 1e-25, 1e-4])[:, None], [10, 2000, 3000, 5999, 6000, 10**5]
+    found = sweep.predict(spectrum, targets, *cells, **keys)
+    monkeypatch.setattr("sweep.theory.equivalent.condensed", lambda groups: groups)
+    for name, expected in vars(sweep.predict(spectrum, targets, *cells, **keys)).items():
+        np.testing.assert_allclose(getattr(found, name), expected, rtol=1e-10, atol=0)
+
+
+def test_a_long_spectrum_condenses_to_few_groups_with_the_same_count():
+    logs = -2 * np.log(np.arange(1.0, 100_001))[None]
+    few = condensed(Groups(logs, np.ones_like(logs), 2 * logs[None]))
+    assert few.counts.size < 1500 and few.counts.sum() == 100_000
+    assert (np.diff(few.log_eigenvalues) < 0).all()

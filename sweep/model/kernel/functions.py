@@ -31,6 +31,10 @@ class Kernel:
     def __call__(self, x: Array) -> Array:
         raise NotImplementedError
 
+    def lacks(self, degree: int) -> bool:
+        """Whether its eigenvalue of that degree, on unit vectors, is known to be exactly zero."""
+        return False
+
 
 class Laplace(Kernel):
     def __call__(self, x: Array) -> Array:
@@ -80,6 +84,10 @@ class NeuralTangent(Kernel):
         pi = pi_like(x)
         return (2 * np.cos(x) * (pi - x) + np.sin(x)) / pi
 
+    def lacks(self, degree: int) -> bool:
+        """Its odd part is t."""
+        return degree > 1 and degree % 2 == 1
+
 
 @dataclass(frozen=True)
 class DeepTangent(Kernel):
@@ -103,6 +111,9 @@ class DeepTangent(Kernel):
                 each(arb.asin, roots(gap)) if x.dtype == object else np.arcsin(abs(gap) ** 0.5)
             )
         return tangent
+
+    def lacks(self, degree: int) -> bool:
+        return self.depth == 1 and NeuralTangent().lacks(degree)
 
 
 @dataclass(frozen=True)

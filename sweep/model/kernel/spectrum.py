@@ -178,7 +178,9 @@ def _logs_in_balls(zonal: Zonal, top: int) -> tuple[float, ...]:
             on_cube = isinstance(space, Hypercube)
             angles, weights = space.rule(top, bits) if on_cube else _sphere_rule(space.d, bits, top)
             weighted = zonal(angles) * weights / weights.sum()
-            sums = [weighted @ q for q in islice(space.polynomials(np.cos(angles)), top + 1)]
+            polynomials = enumerate(islice(space.polynomials(np.cos(angles)), top + 1))
+            # A quadrature would need over 1,000 bits to show that a sum is zero.
+            sums = [arb(0) if zonal.kernel.lacks(k) else weighted @ q for k, q in polynomials]
             sums.append(zonal(balls([0.0]))[0] - sum(x * count for x, count in zip(sums, counts)))
             if previous and (logs := _settled(sums, previous, zonal.kernel.radial)):
                 return logs
