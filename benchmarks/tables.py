@@ -1,7 +1,7 @@
 """A table's curve over 13 ridges, beside scikit-learn's `KernelRidge` on the same rows.
 
-`sweep.run` also gives the leave-one-out error, and what comes from its pilot: 500 rows by default,
-or the least, 8. Run it with one BLAS thread.
+`sweep.run` also gives the leave-one-out error, a forecast from n = 500, and with a `pilot` its
+spectrum. Run it with one BLAS thread.
 """
 
 from functools import partial
@@ -50,7 +50,7 @@ if __name__ == "__main__":
         "on one precomputed kernel, s",
         "difference",
     )
-    for n, seeds, pilot, rounds in (200, 16, 500, 3), (200, 16, 8, 3), (3000, 1, 500, 2):
+    for n, seeds, pilot, rounds in (200, 16, None, 5), (200, 16, 500, 3), (3000, 1, None, 3):
         ds = ours(n, seeds, pilot)
         problems = [sweep.problem(ds.isel(ridge=0, seed=seed)) for seed in range(seeds)]
         peers = [partial(theirs, problems, precomputed) for precomputed in (False, True)]
@@ -58,4 +58,4 @@ if __name__ == "__main__":
         difference = max(np.abs(peer() / found - 1).max() for peer in peers)
         assert difference < 1e-6, "the test errors differ"
         times = side_by_side([partial(ours, n, seeds, pilot), *peers], rounds)
-        row(n, seeds, pilot, *times, difference)
+        row(n, seeds, pilot or "not set", *times, difference)

@@ -143,7 +143,7 @@ def test_the_default_figures_show_every_axis_that_varies(result, planted):
 def test_a_quantity_along_an_axis_of_its_own_gets_a_default_figure():
     rows = np.random.default_rng(0).random((80, 2))
     np.savetxt("table.csv", rows, delimiter=",", header="x,y", comments="")
-    keys = {"features": "laplace", "n": [4, 8, 16], "ridge": 0.01, "seeds": 2}
+    keys = {"features": "laplace", "n": [4, 8, 16], "ridge": 0.01, "seeds": 2, "pilot": 64}
     ds = sweep.run(data="table.csv", target="y", **keys, workers=1)
     ds = ds[["test_error", "test_error_status", "eigenvalue", "eigenvalue_status"]]
     spec = figures_for(ds, None, FitOptions())[-1]

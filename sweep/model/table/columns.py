@@ -85,6 +85,8 @@ def read_column(cells: pd.Series, *, categorical: bool, decimal_commas: bool) ->
 
 def holds_truths(cells: pd.Series) -> bool:
     """Whether it has only true and false, each in one spelling."""
+    if cells.dtype.kind in "iuf":
+        return False
     words = [word.lower() for word in _distinct_words(cells)[1] if word]
     return sorted(words) == ["false", "true"]
 

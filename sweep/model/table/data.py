@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from sweep.cells import EPS, Array, Cells, Grid, Status, log
+from sweep.cells import Array, Cells, Grid, Status, log
 from sweep.hashing import array_digest
 from sweep.model.axes import Positive, count, listed
 from sweep.model.base import Coordinate, Cost, Variable, digest_draw
@@ -23,7 +23,6 @@ from sweep.model.table.split import Splitter
 from sweep.model.table.table import Table, TableKeys, load
 from sweep.solver.ball import balls
 from sweep.solver.kernel.held_out import Tested, Training, held_out
-from sweep.theory.forecast import Forecast
 
 _FORECASTS = ("forecast_p10", "forecast", "forecast_p90")
 _HELD_ENTRIES = 2**24  # of the kernel between test and training rows; more are made in blocks
@@ -59,7 +58,8 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         default=None, description="Held out for each seed."
     )
     pilot: Annotated[int, count(8, 8000)] | None = Field(
-        default=None, description="Rows that the forecast may see."
+        default=None,
+        description="Rows that the forecast may see. If it is set, their spectrum is stored too.",
     )
 
     _table: Table = PrivateAttr()
@@ -68,9 +68,7 @@ class Data(RidgeKeys, TableKeys, KernelModel):
     _unit: float = PrivateAttr()  # of the labels, so that their squares stay in range
     _roundings: dict[str, float] = PrivateAttr()  # of the user's functions
     # Of the last seed, for its other sizes.
-    _pilots: dict[tuple[str, int], tuple[Pilot, dict[bytes, Forecast]]] = PrivateAttr(
-        default_factory=dict
-    )
+    _pilots: dict[tuple[str, int], Pilot] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
     def _load(self) -> Self:
@@ -131,7 +129,7 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         return draws
 
     def own_axes(self) -> Grid:
-        return self.ridge_grid() | {"k": np.arange(1, self._pilot_rows + 1)}
+        return self.ridge_grid() | ({"k": np.arange(1, self.pilot + 1)} if self.pilot else {})
 
     def variables(self) -> dict[str, Variable]:
         by_ridge = partial(Variable, (self.ridge_axis,))
@@ -146,8 +144,10 @@ class Data(RidgeKeys, TableKeys, KernelModel):
             "forecast": by_ridge("test error forecast from the pilot"),
             "forecast_p10": by_ridge("lower end of the forecast's 80% interval", curve=False),
             "forecast_p90": by_ridge("upper end of the forecast's 80% interval", curve=False),
-            "eigenvalue": of_pilot(("k",), "empirical eigenvalue"),
-        } | {f"{name}_estimate": of_pilot((), f"estimate of {name}") for name in "ars"}
+        }
+        if self.pilot:  # unasked, its spectrum would take longer than a small sample's whole curve
+            variables["eigenvalue"] = of_pilot(("k",), "empirical eigenvalue")
+            variables |= {f"{x}_estimate": of_pilot((), f"estimate of {x}") for x in "ars"}
         if not self._table.classes:
             del variables["error_rate"]
         return variables
@@ -213,8 +213,9 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         return notes
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
+        pilot = self._pilot_rows if self.pilot or n >= self._pilot_rows else 0
         n = n if n <= self._training_rows else 0
-        pilot, test_rows, inputs = self._pilot_rows, self._splitter.test_rows, self._table.inputs
+        test_rows, inputs = self._splitter.test_rows, self._table.inputs
         entries = n * (n + test_rows)
         factors = min(sizes[self.ridge_axis], 6) * n**3
         share_of_pilot = 30 * pilot**3 / len(self.n)
@@ -224,13 +225,18 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         )
         return Cost(
             flops=factors + 2 * inputs.shape[1] * entries + share_of_pilot,
-            seconds=5e-3 + 2e-8 * entries + 0.03 / len(self.n),
+            seconds=5e-3 + 2e-8 * entries + (0.03 / len(self.n) if pilot else 0),
             memory=40 * max(held + predictions, 2 * pilot**2) + 4 * inputs.nbytes,
         )
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
         order, test = self._splitter.split(seed)
-        found = self._of_pilot(features, n, seed, order[: self._pilot_rows], grid)
+        rows = order[: self._pilot_rows]
+        found: dict[str, Cells] = {}
+        if self.pilot:
+            found |= self._pilot(features, seed, rows).spectrum_cells(grid["k"])
+        if n >= self._pilot_rows and len(rows) >= LEAST_FOR_FORECAST:
+            found |= self._forecast(self._pilot(features, seed, rows), n, grid)
         if n <= len(order):
             found |= self._measured(features, order[:n], test, grid)
         return {
@@ -285,27 +291,18 @@ class Data(RidgeKeys, TableKeys, KernelModel):
             found["loo_error"] = errors[:, 2].cells()
         return found
 
-    def _of_pilot(
-        self, features: str, n: int, seed: int, rows: Array, grid: Grid
-    ) -> dict[str, Cells]:
+    def _pilot(self, features: str, seed: int, rows: Array) -> Pilot:
         if (features, seed) not in self._pilots:
             self._pilots = {key: kept for key, kept in self._pilots.items() if key[1] == seed}
             whole = self._training(features, self._fitted(features, rows), rows, exact=False)
-            self._pilots[features, seed] = Pilot(whole), {}
-        pilot, forecasts = self._pilots[features, seed]
-        spectrum, source = pilot.spectrum
-        eigenvalues = np.pad(spectrum, (0, grid["k"].max()))[grid["k"] - 1]
-        resolved = eigenvalues > 1e7 * EPS * spectrum[0]
-        found = {"eigenvalue": Cells.of(eigenvalues, resolved, otherwise=Status.ABSENT)}
-        for name in "ars":
-            found[f"{name}_estimate"] = Cells.of(getattr(source, name), otherwise=Status.ABSENT)
-        if n < self._pilot_rows or len(rows) < LEAST_FOR_FORECAST:
-            return found
-        if (ridges := grid[self.ridge_axis].tobytes()) not in forecasts:
-            forecasts[ridges] = pilot.forecast(
-                lambda size: np.exp(self.log_ridges(size, grid)), self._splitter.test_rows
-            )
-        forecast = forecasts[ridges]
-        for name, logs in zip(_FORECASTS, forecast.log_quantiles(n) + 2 * np.log(self._unit)):
-            found[name] = Cells.from_logs(logs, forecast.passed, otherwise=Status.BACKTEST_FAILED)
-        return found
+            self._pilots[features, seed] = Pilot(whole)
+        return self._pilots[features, seed]
+
+    def _forecast(self, pilot: Pilot, n: int, grid: Grid) -> dict[str, Cells]:
+        forecast = pilot.forecast(
+            lambda size: np.exp(self.log_ridges(size, grid)), self._splitter.test_rows
+        )
+        return {
+            name: Cells.from_logs(logs, forecast.passed, otherwise=Status.BACKTEST_FAILED)
+            for name, logs in zip(_FORECASTS, forecast.log_quantiles(n) + 2 * np.log(self._unit))
+        }

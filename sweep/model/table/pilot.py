@@ -1,13 +1,13 @@
 """What a seed's first rows say by themselves: their spectrum, and their own learning curve."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
-from sweep.cells import Array
+from sweep.cells import EPS, Array, Cells, Status
 from sweep.model.base import stream
 from sweep.solver.kernel.held_out import Training, row_errors
 from sweep.theory.forecast import Forecast, forecast, sizes_within
@@ -21,20 +21,35 @@ class Pilot:
     """whole: its rows, group by group, with their labels centred."""
 
     whole: Training
+    _forecasts: dict[bytes, Forecast] = field(default_factory=dict)  # by their shifts
 
     @cached_property
-    def spectrum(self) -> tuple[Array, SourceCondition]:
+    def _spectrum(self) -> tuple[Array, SourceCondition]:
         """The eigenvalues of K/m, decreasing, and the exponents that go with them."""
         values, vectors = linalg.eigh(self.whole.gram - self.whole.intercept, driver="evd")
         return values[::-1] / len(values), source_condition(values, vectors, self.whole.labels)
 
+    def spectrum_cells(self, k: Array) -> dict[str, Cells]:
+        """The k-th eigenvalues, from 1, and the estimates, by the names of their variables."""
+        spectrum, source = self._spectrum
+        eigenvalues = np.pad(spectrum, (0, k.max()))[k - 1]
+        resolved = eigenvalues > 1e7 * EPS * spectrum[0]
+        return {"eigenvalue": Cells.of(eigenvalues, resolved, otherwise=Status.ABSENT)} | {
+            f"{name}_estimate": Cells.of(getattr(source, name), otherwise=Status.ABSENT)
+            for name in "ars"
+        }
+
     def forecast(self, ridges_at: Callable[[int], Array], test_rows: int) -> Forecast:
         """ridges_at: λ for each value of the ridge axis, at a given size."""
         sizes = sizes_within(len(self.whole.gram))
-        errors = [self._parts(size, size * ridges_at(size)) for size in sizes[:-1]]
-        errors.append(row_errors(self.whole, sizes[-1] * ridges_at(sizes[-1])))
-        groups = np.unique(self.whole.groups, return_inverse=True)[1]
-        return forecast(sizes, np.array(errors), groups, test_rows, stream(0, "resampling"))
+        shifts = np.array([size * ridges_at(size) for size in sizes])
+        if (key := shifts.tobytes()) not in self._forecasts:
+            parts = map(self._parts, sizes[:-1], shifts[:-1])
+            errors = np.array([*parts, row_errors(self.whole, shifts[-1])])
+            groups = np.unique(self.whole.groups, return_inverse=True)[1]
+            rng = stream(0, "resampling")
+            self._forecasts[key] = forecast(sizes, errors, groups, test_rows, rng)
+        return self._forecasts[key]
 
     def _parts(self, size: int, shifts: Array) -> Array:
         """Each row's squared error (B, m), as a mean over the parts that hold none of its group."""

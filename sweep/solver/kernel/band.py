@@ -15,6 +15,7 @@ from sweep.cells import Array
 from sweep.solver.products import times
 
 _WIDTH = 40  # wider blocks speed the reduction, and slow each shift
+_TOGETHER = 160  # reflectors, in forming Q
 
 
 @dataclass(frozen=True)
@@ -30,25 +31,25 @@ class Band:
         """From a symmetric, C-ordered matrix, by Householder reflections of a block at a time."""
         n, b = len(gram), _WIDTH
         # Stored one block to the right, the reflectors are those of a QR whose first ones are I.
-        reflectors, tau = np.zeros((n, n), order="F"), np.zeros(n)
-        rest, buffer = gram.T, np.empty(n * n)
+        # They fill the buffer from its start, while the rest of the matrix shrinks towards its end.
+        buffer, tau, rest = np.zeros(n * (n + b)), np.zeros(n), gram.T
+        reflectors = buffer[: n * n].reshape(n, n, order="F")
         diagonal, below = [rest[:b, :b].copy()], [np.zeros((min(b, n), 0))]
         for start in range(b, n, b):
-            size, width = n - start, min(b, n - start)
+            width = min(b, n - start)
             packed, t, _ = lapack.dgeqrt(width, rest[b:, :b])
+            below.append(np.triu(packed[:width]))
+            smaller, v = _moved(rest[b:, b:], buffer), packed[:, :width]
+            v[:width] = np.tril(v[:width], -1) + np.eye(width)
             cut = slice(start, start + width)
-            reflectors[start:, cut], tau[cut] = packed[:, :width], t.diagonal()
-            v = np.asfortranarray(np.tril(packed[:, :width], -1) + np.eye(size, width))
-            smaller = _moved(rest[b:, b:], buffer)
+            reflectors[start:, cut], tau[cut] = v, t.diagonal()
             # With H = I − VTVᵀ, HᵀAH = A − VWᵀ − WVᵀ.
             vt = blas.dtrmm(1.0, t, v, side=True)
             w = blas.dsymm(1.0, smaller, vt, lower=True)
             w = blas.dgemm(-0.5, v, blas.dgemm(1.0, vt, w, trans_a=True), 1.0, w, overwrite_c=True)
             rest = blas.dsyr2k(-1.0, v, w, 1.0, smaller, lower=True, overwrite_c=True)
             diagonal.append(rest[:b, :b].copy())
-            below.append(np.triu(packed[:width]))
-        basis = lapack.dorgqr(reflectors, tau, lwork=64 * n, overwrite_a=True)[0]
-        return cls(basis, diagonal, below)
+        return cls(_product(reflectors, tau, buffer), diagonal, below)
 
     def factor(self, shift: float) -> list[tuple[Array, Array]]:
         """For each block row of L, its left block and the inverse of its diagonal one, or NaN."""
@@ -63,16 +64,38 @@ class Band:
 
 
 def _moved(square: Array, buffer: Array) -> Array:
-    """Its lower triangle at the buffer's start, as BLAS is given no strides.
+    """Its lower triangle at the buffer's end, as BLAS is given no strides.
 
-    It may lie further on in the same buffer, since each strip is read before any reaches it.
+    It may lie earlier in the same buffer, since each strip is read before any reaches it.
     """
     size = len(square)
-    moved = buffer[: size * size].reshape(size, size, order="F")
-    for start in range(0, size, 2 * _WIDTH):
-        strip = slice(start, None), slice(start, start + 2 * _WIDTH)
+    moved = buffer[-size * size :].reshape(size, size, order="F")
+    for start in reversed(range(0, size, _WIDTH)):
+        strip = slice(start, None), slice(start, start + _WIDTH)
         moved[strip] = square[strip]
     return moved
+
+
+def _product(reflectors: Array, tau: Array, buffer: Array) -> Array:
+    """Q, which grows from the buffer's end as the reflectors at its start are used up.
+
+    LAPACK's `dorgqr` applies only 32 reflectors at a time, and takes a quarter longer.
+    """
+    n, basis = len(tau), np.zeros((0, 0))
+    for start in reversed(range(0, n, _TOGETHER)):
+        cut = slice(start, start + _TOGETHER)
+        v = reflectors[start:, cut].copy(order="F")
+        size, width = v.shape
+        v[:width] = np.tril(v[:width])
+        # Their product is I − VTVᵀ, where T⁻¹ has 1/τ on its diagonal and VᵀV above it.
+        overlaps = tau[cut, None] * blas.dsyrk(1.0, v, trans=True)
+        t = blas.dtrsm(1.0, overlaps, np.diag(tau[cut]), diag=True)
+        larger = buffer[-size * size :].reshape(size, size, order="F")
+        for strip in (slice(j, j + _WIDTH) for j in range(0, len(basis), _WIDTH)):
+            larger[width:, width:][:, strip] = basis[:, strip]
+        larger[:width], larger[:, :width] = 0.0, np.eye(size, width)
+        basis = lapack.dgemqrt(v, t, larger, overwrite_c=True)[0]
+    return basis
 
 
 def _forward(factor: list[tuple[Array, Array]], vectors: Array) -> Iterator[Array]:

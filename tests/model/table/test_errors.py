@@ -15,6 +15,7 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_pre
 from sklearn.preprocessing import KernelCenterer, StandardScaler
 
 import sweep
+from sweep.model.from_dataset import pilot_rows
 from sweep.solver.kernel.band import Band, BandGain
 from sweep.solver.kernel.leave_out import by_size
 
@@ -176,7 +177,7 @@ def test_classes_give_the_error_rate_of_the_largest_score(names):
 def test_a_function_and_a_gram_matrix_give_the_built_in_kernel(fixed):
     kernel, y = Matern(50, nu=0.5), np.where(np.arange(100) == 4, np.nan, Y)
     keys = {"n": [20, 80], "ridge": [0, 0.01, 1], "standardize": False, "missing": "drop"} | ONE
-    rows = slice(80 if fixed else 100)
+    keys["pilot"], rows = 79, slice(80 if fixed else 100)
 
     def run(data, **more):
         test = (data[80:], y[80:]) if fixed else None
@@ -187,6 +188,15 @@ def test_a_function_and_a_gram_matrix_give_the_built_in_kernel(fixed):
     for ds in run(X, features=kernel), run(kernel(X, X[rows]), features="precomputed"):
         for name in "test_error", "loo_error", "forecast", "eigenvalue":
             np.testing.assert_allclose(ds[name], expected[name], rtol=1e-7, atol=0)
+
+
+def test_setting_the_pilot_adds_its_spectrum_and_moves_nothing_else():
+    keys = {"data": X, "target": Y, "features": "laplace", "n": [20, 1000], "ridge": 0.01} | ONE
+    plain = sweep.run(**keys)
+    full = sweep.run(**keys, pilot=pilot_rows(plain))
+    added = {name for name in full.keys() - plain.keys() if "status" not in name}
+    assert added == {"eigenvalue", "a_estimate", "r_estimate", "s_estimate"}
+    assert plain.forecast.notnull().any() and plain.equals(full[list(plain)])
 
 
 def test_the_eigenvalues_are_the_pilots_and_those_below_rounding_are_absent():
