@@ -21,13 +21,15 @@ Placed = list[tuple[Grid, Outcome]]  # outcomes, each with its positions along e
 class Writer:
     """Rewriting a chunk for each short job would cost more than the job, so outcomes gather first.
 
-    writable: the statuses that may be replaced.
+    writable: the statuses that may be replaced. A store in memory is no safer than what waits for
+    it, so there outcomes count as stored at once, and wait as long as they may.
     """
 
     def __init__(self, store: Store, writable: Collection[Status]) -> None:
         self._store, self._writable = store, np.isin(np.arange(256), list(writable))
         self._waiting: Finished = []
-        self._bytes, self._due = 0, time.monotonic() + _LEAST_WAIT
+        self._least_wait = _LEAST_WAIT if store.path else _MOST_WAIT
+        self._bytes, self._due = 0, time.monotonic() + self._least_wait
 
     def add(self, finished: Finished) -> Finished:
         """Take outcomes; return those that this call has stored."""
@@ -36,7 +38,8 @@ class Writer:
             if not isinstance(outcome, Failure):
                 self._bytes += sum(cells.values.nbytes for cells in outcome.values())
         is_due = self._bytes > _MOST_BYTES or time.monotonic() > self._due
-        return self.flush() if self._waiting and is_due else []
+        stored = self.flush() if self._waiting and is_due else []
+        return stored if self._store.path else finished
 
     def flush(self) -> Finished:
         start = time.monotonic()
@@ -51,8 +54,8 @@ class Writer:
                     self._write(name, group)
         stored, self._waiting, self._bytes = self._waiting, [], 0
         spent = time.monotonic() - start  # writing gets a thirtieth of the time
-        self._due = time.monotonic() + min(_MOST_WAIT, max(_LEAST_WAIT, 30 * spent))
-        return stored
+        self._due = time.monotonic() + min(_MOST_WAIT, max(self._least_wait, 30 * spent))
+        return stored if self._store.path else []
 
     def _record_failures(self) -> None:
         failed = {

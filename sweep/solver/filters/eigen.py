@@ -75,8 +75,10 @@ def _pairs(gram: Array, mild: float) -> tuple[Array, Array]:
     diagonal = gram.diagonal()
     if not np.isfinite(diagonal).all():
         return _failed(gram)
-    is_mild = diagonal.max() < mild * diagonal.min()
-    values, vectors, *_, failed = (lapack.dsyevd if is_mild else lapack.dsyevr)(gram, lower=True)
+    if diagonal.max() < mild * diagonal.min():
+        values, vectors, failed = lapack.dsyevd(gram, lower=True)
+    else:  # the default workspace is too small for LAPACK's blocks
+        values, vectors, *_, failed = lapack.dsyevr(gram, lower=True, lwork=40 * len(gram) + 5000)
     return _failed(gram) if failed else (values, vectors)
 
 
