@@ -32,6 +32,8 @@ def cells(folder):
         for stage, arguments in {
             "run": ["run", *equal_seeds(**grid, seeds=seeds), *options],
             "extend": ["run", *equal_seeds(**grid, seeds=seeds + 1), *options],
+            "status": ["status", out],
+            "status --verify": ["status", out, "--verify"],
             "fit": ["fit", out],
             "plot": ["plot", out],
         }.items():

@@ -160,12 +160,16 @@ def merge(
 
 @app.command()
 def status(
-    directory: Directory, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False
+    directory: Directory,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    verify: Annotated[
+        bool, Option("--verify", help="Check the values for damage, even in a large store.")
+    ] = False,
 ) -> None:
     """Count a store's cells by status, and its verdicts. Works during a run."""
     from sweep.pipeline import commands
 
-    raise typer.Exit(0 if commands.status(directory, as_json) else 1)
+    raise typer.Exit(0 if commands.status(directory, as_json, verify) else 1)
 
 
 @app.command()

@@ -23,6 +23,7 @@ from sweep.pipeline.workflow.schema import Report
 
 log = logging.getLogger(__name__)
 _FORMATS = ("png", "pdf", "svg")
+_FEW_VALUES = 2 * 10**7  # which `status` reads in under a second
 _REMEDIES = {
     "pending": "not computed yet; `sweep run` on a workflow that covers them does it",
     "unresolved": "more precision or more nodes are needed; raise precision_budget and run again, "
@@ -68,22 +69,25 @@ def plan(rounds: Rounds, out: Path | None) -> None:
         log.info(line)
 
 
-def status(directory: Path, as_json: bool) -> bool:
-    """Whether the store is whole."""
+def status(directory: Path, as_json: bool, verify: bool) -> bool:
+    """Whether no damage was found. verify: whether to read the values however many they are."""
     folder = Folder(directory)
 
-    def read(store: Store) -> tuple[Store, list[str], Tally]:
-        return store, integrity.hide_damage(store), tally(store, store.axes)
+    def read(store: Store) -> tuple[Store, bool, list[str], Tally]:
+        verified = verify or sum(store.arrays[name].size for name in store.variables) <= _FEW_VALUES
+        return store, verified, integrity.hide_damage(store, verified), tally(store, store.axes)
 
-    (store, damaged, counts), ledger = reading(folder, read), Ledger.read(folder.path)
+    (store, verified, damaged, counts), ledger = reading(folder, read), Ledger.read(folder.path)
     if as_json:
         failures = [{"reason": why, "samples": samples} for why, samples in counts.failures.items()]
         summary = {"cells": counts.cells, "failures": failures, "damaged": damaged}
-        log.info(json.dumps(summary | {"verdicts": ledger.verdicts}))
+        log.info(json.dumps(summary | {"verified": verified, "verdicts": ledger.verdicts}))
     else:
         _show(counts, store, ledger)
         for key in damaged:
             log.info(f"Damaged {integrity.describe(key)}: `sweep run` restores it")
+        if not verified:
+            log.info("The values were not checked for damage, as they are many; --verify does it")
     return not damaged
 
 

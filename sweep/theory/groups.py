@@ -48,7 +48,7 @@ class Groups:
 def condensed(groups: Groups) -> Groups:
     """Of one spectrum, whose arrays have a first axis of length one."""
     bands = np.floor(groups.log_eigenvalues[0] / _BAND)
-    edges = np.flatnonzero(np.r_[True, bands[1:] != bands[:-1], True])
+    edges = np.flatnonzero(np.r_[True, bands[1:] != bands[:-1], True]).tolist()
     pieces, done, total = [], 0, groups.counts.sum()
     for start, stop in pairwise(edges):
         if stop - start >= _LEAST_GROUPS and (nodes := _at_nodes(groups[..., start:stop], total)):

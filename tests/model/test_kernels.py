@@ -6,12 +6,12 @@ from oracle import approx
 from sklearn.gaussian_process.kernels import Matern
 
 import sweep
-from sweep.model.kernel.functions import Profile, look_up
-from sweep.model.kernel.spectrum import log_eigenvalues
 from sweep.model.base import stream
 from sweep.model.kernel import functions as kernels
 from sweep.model.kernel.domains import DOMAINS
+from sweep.model.kernel.functions import Profile, look_up
 from sweep.model.kernel.matrices import evaluate
+from sweep.model.kernel.spectrum import log_eigenvalues
 
 PEERS = {name: kernel(0.7) for name, kernel in KERNELS.items()} | {
     "matern-3.5": Matern(0.7, nu=3.5)

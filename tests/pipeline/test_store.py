@@ -12,6 +12,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import sweep
 from sweep.model.linear.spectral import Spectral
+from sweep.pipeline import commands
 from sweep.pipeline.compute.missing import boxes
 
 
@@ -142,6 +143,25 @@ def test_a_deleted_chunk_is_named_by_every_command():
     for command in "status", "fit":
         result = cli(command, "mine")
         assert result.returncode == 1 and "bias/c/0/1/0/0/0/0" in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("harm", ["flip", "cut", "remove", "misplace"])
+def test_the_status_of_a_large_store_says_what_it_left_unread(harm, monkeypatch, caplog):
+    monkeypatch.setattr("sweep.pipeline.commands._FEW_VALUES", 0)
+    sweep.run(**TINY, **QUIET)
+    path, other = (Path(f"mine/risk.zarr/bias/c/0/{i}/0/0/0/0") for i in (1, 0))
+    data = path.read_bytes()
+    path.unlink()
+    flipped = data[:20] + bytes([data[20] ^ 1]) + data[21:]
+    if harmed := {"flip": flipped, "cut": data[:-30], "misplace": other.read_bytes()}.get(harm):
+        path.write_bytes(harmed)
+    for verify in False, True:
+        caplog.clear()
+        with caplog.at_level("INFO", "sweep"):
+            whole = commands.status(Path("mine"), as_json=False, verify=verify)
+        assert whole == (harm == "flip" and not verify)
+        assert ("bias/c/0/1/0/0/0/0" in caplog.text) != whole
+        assert ("--verify" in caplog.text) != verify
 
 
 def test_raising_the_budget_retries_only_unresolved_cells(computed):

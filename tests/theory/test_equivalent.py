@@ -162,7 +162,7 @@ def test_several_spectra_need_no_multiplicities():
 @pytest.mark.parametrize("choice", ["plain", "width", "shift", "multiplicities"])
 @pytest.mark.parametrize("decay", [0.05, 2.3])
 def test_a_condensed_spectrum_gives_the_sums_over_every_mode(decay, choice, monkeypatch):
-    """Also where n is the number of modes above a gap, or of all. The nodes keep about 12 digits."""
+    """Also where n is the number of modes above a gap, or of all. Nodes keep about 12 digits."""
     rng, k = np.random.default_rng(0), np.arange(1.0, 6001)
     spectrum = k**-decay * np.where(k > 3000, 1e-40, 1)
     targets = [1 / k, rng.standard_normal(len(k)), k == 2500, 0 * k]

@@ -2,8 +2,10 @@
 
 import copy
 import json
+import os
 import struct
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Self
 
 from zarr.abc.store import ByteRequest, Store
@@ -39,6 +41,16 @@ class Chunks(WrapperStore[Store]):
 
     def _stamp(self, key: str) -> bytes:
         return _FRAME + short_hash(f"{self.record.generation} {key}").encode()
+
+    def is_stamped(self, path: Path, key: str) -> bool:
+        """Whether the chunk's file ends with its own stamp. Only that end is read."""
+        stamp = self._stamp(key)
+        try:
+            with (path / key).open("rb") as file:
+                file.seek(-len(stamp), os.SEEK_END)
+                return file.read() == stamp
+        except OSError:  # it is missing, or shorter
+            return False
 
     async def get(
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None

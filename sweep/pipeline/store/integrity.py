@@ -15,12 +15,15 @@ from sweep.pipeline.store.arrays import Chunk, Store
 log = logging.getLogger(__name__)
 
 
-def damaged_chunks(store: Store) -> list[str]:
-    """The keys of chunks that fail their checksum, are another generation's, or have been lost."""
+def damaged_chunks(store: Store, read_values: bool = True) -> list[str]:
+    """The keys of chunks that fail their checksum, are another generation's, or have been lost.
+
+    read_values: if false, a chunk of values that ends with its own stamp is taken to be whole.
+    """
     found: list[str] = []
     for name in store.arrays:
         if name in store.variables:
-            found += _damaged_cells(store, name)
+            found += _damaged_cells(store, name, read_values)
         elif name.removesuffix("_status") not in store.variables:
             found += _damaged_coordinate(store, name)
     return found
@@ -33,7 +36,7 @@ def _damaged_coordinate(store: Store, name: str) -> Iterator[str]:
         yield store.key(name, chunk)
 
 
-def _damaged_cells(store: Store, name: str) -> Iterator[str]:
+def _damaged_cells(store: Store, name: str, read_values: bool) -> Iterator[str]:
     status_name = f"{name}_status"
     written = store.written(status_name) | store.written(name)
     for chunk in store.chunks_of(name):
@@ -42,25 +45,26 @@ def _damaged_cells(store: Store, name: str) -> Iterator[str]:
             continue
         written -= {status_key, key}
         # In this order, since a run may be writing.
-        status, values = _read(store, status_name, chunk), _read(store, name, chunk)
-        if status is None:
+        if (status := _read(store, status_name, chunk)) is None:
             yield status_key
-        elif values is None or np.isnan(values[status == Status.OK.value]).any():
-            yield key
+        elif read_values or not (store.path and store.chunks.is_stamped(store.path, key)):
+            values = _read(store, name, chunk)
+            if values is None or (np.isnan(values) & (status == Status.OK.value)).any():
+                yield key
     yield from sorted(written)  # what is left lies outside the array
 
 
 def _read(store: Store, name: str, chunk: Chunk) -> Any:
     try:
-        return store.arrays[name][chunk]
+        return store.arrays[name].get_basic_selection(chunk)  # faster than indexing
     except (ValueError, RuntimeError, MemoryError):  # a damaged header may claim any length
         return None
 
 
-def hide_damage(store: Store) -> list[str]:
+def hide_damage(store: Store, read_values: bool = True) -> list[str]:
     """The damaged files. From now on their cells read as pending, though nothing is written."""
     assert store.path
-    chunks = damaged_chunks(store)
+    chunks = damaged_chunks(store, read_values)
     store.chunks.hidden |= {each for key in chunks for each in _with_partner(store, key)}
     return [*records.damaged_files(store.path, store.record), *chunks]
 
