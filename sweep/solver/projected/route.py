@@ -8,14 +8,14 @@ entries follow from the residual by back substitution, since We = ψ(K)y − y�
 """
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from sweep.cells import EPS, Array
 from sweep.solver.design import Design
 from sweep.solver.estimate import FIRST_ORDER, SMALLEST, Estimate
 from sweep.solver.filters.eigen import Filtered
 from sweep.solver.problem import Problems
-from sweep.solver.products import PROBES, dot, probes, symmetric_times, times, triangle_times
+from sweep.solver.products import PROBES, dot, probes, symmetric_times, times
 from sweep.solver.projected.basis import Basis
 
 _SAFETY = 4.0
@@ -45,20 +45,11 @@ class _Blocks:
         self.h = h = _split(w[:, :m], n * np.append(sizes, 0.0)[1 : m + 1] + cutoff)
         self.features = np.asfortranarray(basis.features[:m, :width])
         self.head, self.corner = np.asfortranarray(w[:h, :h]), np.asfortranarray(w[:h, h:])
-        self.tail = np.ascontiguousarray(r[h:, h:])
-
-    def gram(self) -> Array:
-        """The lower triangle of K. The first m columns of Φ are triangular."""
-        square, rest = self.features[:, : self.m], self.features[:, self.m :]
-        gram = lapack.dlauum(square.T, lower=True)[0]
-        return blas.dsyrk(1.0, rest, 1.0, gram, lower=True, overwrite_c=True) if rest.size else gram
+        self.tail = np.asfortranarray(r[h:, h:])
 
     def fits(self, duals: Array, noise: Array | float = 0.0) -> Array:
         """The entries past h of R(Φᵀγ + noise), for each γ."""
-        weights = _times(self.features[:, self.h :].T, duals) + noise
-        if 0 < len(self.tail) == self.tail.shape[1]:
-            return triangle_times(self.tail.T, weights, transposed=True)
-        return _times(self.tail, weights)
+        return _times(self.tail, _times(self.features[:, self.h :].T, duals) + noise)
 
     def completed(self, images: Array, tails: Array) -> Array:
         """Each e, (..., q), from We and from its entries past h."""
@@ -121,7 +112,7 @@ def projected(
     log_cutoffs = problems.log_cutoffs[0, ridges]
     cutoffs = n * np.exp(log_cutoffs - problems.log_eigenvalues[0, 0])
     blocks = _Blocks(basis, width, cutoffs.min())
-    gram = blocks.gram()
+    gram = blas.dsyrk(1.0, blocks.features, lower=True)
     filtered = Filtered(gram, cutoffs, problems.estimator, careful, _MILD)
     norm = _Norm(basis, None if problems.log_ratios is None else problems.log_ratios[0])
 
