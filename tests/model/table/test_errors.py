@@ -207,14 +207,14 @@ def test_the_eigenvalues_are_the_pilots_and_those_below_rounding_are_absent():
     assert (ds.eigenvalue_status.values.ravel()[3:] == sweep.Status.ABSENT).all()
 
 
-@pytest.mark.parametrize("groups", [np.arange(150), np.arange(150)[::-1], np.arange(150) ** 2 % 41])
+@pytest.mark.parametrize("groups", [np.arange(210), np.arange(210)[::-1], np.arange(210) ** 2 % 41])
 def test_a_band_gives_the_inverse(groups):
     """Each route is checked by its probes, so a broken one would only be passed over."""
-    x, shifts = np.random.default_rng(3).random((150, 2)), np.array([0, 1e-3, 1])
+    x, shifts = np.random.default_rng(3).random((210, 2)), np.array([0, 1e-3, 1])
     gram = Matern(nu=0.5)(x)
     gain, inverses = (
         BandGain(Band.of(gram), shifts),
-        np.linalg.inv(gram + shifts[:, None, None] * np.eye(150)),
+        np.linalg.inv(gram + shifts[:, None, None] * np.eye(210)),
     )
     np.testing.assert_allclose(gain.times(x.T.copy()), x.T @ inverses, rtol=0, atol=1e-9)
     for members in by_size(groups):
