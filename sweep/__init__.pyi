@@ -8,10 +8,10 @@ from .errors import RunError as RunError
 from .model.claims import Theory as Theory
 from .model.kernel.spectrum import Spectrum as Spectrum
 from .model.kernel.spectrum import spectrum as spectrum
-from .model.linear.base import Problem as Problem
 from .model.lookup import design as design
 from .model.lookup import problem as problem
 from .model.lookup import rates as rates
+from .model.problem import Problem as Problem
 from .pipeline.merging import merge as merge
 from .pipeline.result import open as open
 from .pipeline.run import run as run

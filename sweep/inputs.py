@@ -8,9 +8,14 @@ from sweep.errors import InputError
 
 
 def real_array(
-    name: str, values: ArrayLike, *, ndim: int | None = None, signed: bool = True
+    name: str,
+    values: ArrayLike,
+    *,
+    ndim: int | None = None,
+    signed: bool = True,
+    finite: bool = True,
 ) -> Array:
-    """`values` as finite float64, or an error that names the argument."""
+    """`values` as float64 without NaN, or an error that names the argument."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name} holds masked entries; fill them or leave them out")
     try:
@@ -21,8 +26,10 @@ def real_array(
         raise InputError(f"{name} must have {ndim} dimension(s), but has shape {array.shape}")
     if array.size == 0:
         raise InputError(f"{name} is empty")
-    if not np.isfinite(array).all():
+    if finite and not np.isfinite(array).all():
         raise InputError(f"{name} holds NaN or infinity")
+    if not finite and np.isnan(array).any():
+        raise InputError(f"{name} holds NaN")
     if not signed and array.min() < 0:
         raise InputError(f"{name} must not be negative, but holds {array.min():g}")
     return array

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sweep.cells import Array
 from sweep.errors import InputError
 from sweep.grid import Point
+from sweep.inputs import real_array
 from sweep.model.axes import choose
 from sweep.model.experiment import Experiment
 from sweep.model.features import FAMILIES, Family
@@ -18,9 +19,10 @@ from sweep.model.identity import compare
 from sweep.model.identity.describe import describe, function_recipes
 from sweep.model.identity.metadata import Metadata
 from sweep.model.kernel.on_domain import KernelOnDomain
-from sweep.model.linear.base import Linear, Problem
+from sweep.model.linear.base import Linear
 from sweep.model.linear.spectral import Spectral
 from sweep.model.parse import parse
+from sweep.model.problem import Problem
 from sweep.model.restore import class_of
 from sweep.model.table.split import Splitter
 from sweep.theory.decay import DECAYS
@@ -111,10 +113,11 @@ def problem(
     point = _point(cell, list(metadata.axes))
     if issubclass(kind, KernelOnDomain):
         return _kernel_problem(metadata, point, domain)
-    keys = _keys(cell, metadata, point, features)
+    keys = _workflow_keys(cell, metadata, point, features)
     experiment = Experiment.of(kind, {key: keys[key] for key in keys if key in kind.model_fields})
     _require_same_numbers(experiment, metadata, point["features"])
-    model: Any = experiment.model
+    model = experiment.model
+    assert isinstance(model, Linear)
     return model.problem(point["features"], point["n"], point["seed"], experiment.own_axes)
 
 
@@ -126,7 +129,7 @@ def _point(cell: xr.Dataset, axes: list[str]) -> Point:
 
 def _table_problem(cell: xr.Dataset, metadata: Metadata) -> Problem:
     """The store has the groups, so the table itself is not needed."""
-    from sweep.model.from_dataset import ridge_of
+    from sweep.model.from_dataset import ridge_of  # it loads xarray, which `design` does without
 
     if not metadata.record:
         raise InputError("a result of version 0.1.0 does not record its rows; run the sweep again")
@@ -138,9 +141,6 @@ def _table_problem(cell: xr.Dataset, metadata: Metadata) -> Problem:
         raise InputError(f"n: this seed has {len(order):,} rows to train on, not {n:,}")
     median = cell.median_distance.item() if "median_distance" in cell else None
     return Problem(
-        design=None,
-        eigenvalues=None,
-        target=None,
         ridge=ridge_of(cell).item(),
         train=splitter.positions(order[:n]),
         test=splitter.positions(test),
@@ -163,11 +163,14 @@ def _kernel_problem(metadata: Metadata, point: Point, draw: Callable[..., Any] |
     if changes := list(compare.recipe_changes(metadata.functions[place], drawn, name)):
         raise InputError(f"domain: this is not the function that drew {name!r}; {changes[0]}")
     ridge = np.exp(model.log_ridges(point["n"], model.own_axes()))
-    points, estimator = model.points(point["n"], point["seed"]), settings.get("estimator", "ridge")
-    return Problem(None, None, None, float(ridge[0]), points, estimator)
+    return Problem(
+        ridge=float(ridge[0]),
+        points=model.points(point["n"], point["seed"]),
+        estimator=settings.get("estimator", "ridge"),
+    )
 
 
-def _keys(
+def _workflow_keys(
     cell: xr.Dataset, metadata: Metadata, point: Point, features: OwnFeatures | None
 ) -> dict[str, Any]:
     """The workflow of one cell."""
@@ -179,7 +182,9 @@ def _keys(
     keys = metadata.settings_at(point) | point | {"seeds": [point["seed"]]}
     arrays = "eigenvalues", "target", "test_eigenvalues"
     keys |= {key: cell[key].values for key in arrays if key in cell.coords}
-    return keys | ({"features": {label: features}} if features else {})
+    if features:
+        keys["features"] = {label: features}
+    return keys
 
 
 def _require_same_numbers(experiment: Experiment, stored: Metadata, label: str) -> None:
@@ -217,6 +222,18 @@ def rates(decay: str, features: str, a: ArrayLike, b: ArrayLike, r: ArrayLike) -
         law, independent = DECAYS[choose(decay, DECAYS)], kinds[choose(features, kinds)]
     except ValueError as error:
         raise InputError(str(error)) from None
-    if not (np.all(np.greater(a, 0) & np.greater(r, 0)) and np.all(np.greater_equal(b, 0))):
+    return table_1(law, independent, *_checked_exponents(a, b, r))
+
+
+def _checked_exponents(a: ArrayLike, b: ArrayLike, r: ArrayLike) -> tuple[Array, Array, Array]:
+    a, b, r = real_array("a", a), real_array("b", b, finite=False), real_array("r", r)
+    if a.min() <= 0 or r.min() <= 0 or b.min() < 0:
         raise InputError("a and r must be positive, and b must not be negative")
-    return table_1(law, independent, a, b, r)
+    try:
+        np.broadcast_shapes(a.shape, b.shape, r.shape)
+    except ValueError:
+        raise InputError(
+            f"a {a.shape}, b {b.shape} and r {r.shape} must broadcast; "
+            "for a grid, give each its own axis, as a[:, None]"
+        ) from None
+    return a, b, r

@@ -240,7 +240,7 @@ def feature_constants(
     >>> sweep.feature_constants(design, [1, 0.5, 0.25]).beta.round(6).tolist()
     [1.0, 1.0, 1.0]
     """
-    if not 0 <= quantile <= 0.5:
+    if not 0 <= real_array("quantile", quantile, ndim=0) <= 0.5:
         raise InputError(f"quantile must lie between 0 and 0.5, not {quantile}")
     z, log_spectrum, _ = _sorted(design, eigenvalues)
     log_squares = 2 * log(np.abs(z))

@@ -322,3 +322,19 @@ def test_a_kernel_class_that_rounds_balls_to_floats_is_refused(profile):
     rounding = type("Rounding", (Kernel,), {"__call__": staticmethod(profile)})
     with pytest.raises(sweep.InputError, match="Rounding must work on balls"):
         sweep.run(model="kernel", features=rounding, domain="interval", n=12, ridge=0, seeds=1)
+
+
+def test_problem_gives_the_estimator_of_a_kernels_cell():
+    found = sweep.problem(run(domain="interval", ridge=0.1, estimator="flow"))
+    assert (found.estimator, found.train) == ("flow", None)
+
+
+def test_a_users_kernel_does_not_get_the_spectral_claim_of_its_namesake():
+    class Laplace(Kernel):
+        def __call__(self, x):
+            return 1 / (1 + x * x)
+
+    keys = {"model": "spectrum", "dimension": 3, "n": [4, 9, 16], "workers": 1}
+    fits = sweep.fit(sweep.run(**keys, features=["laplace", Laplace]))
+    assert fits.eigenvalue_theory.sel(features="laplace") == -1.5
+    assert fits.eigenvalue_theory.sel(features="Laplace").isnull()

@@ -35,3 +35,19 @@ def test_the_best_ridge_balances_bias_and_variance(a, r):
 
 def test_the_prior_bound_is_capped_and_never_grows():
     assert prior_bias(0.5, np.array([0.25, 1, 3])).tolist() == [0, -1, -1.5]
+
+
+@pytest.mark.parametrize(
+    ("exponents", "message"),
+    [
+        (("one", 1, 1), "a must be an array of real numbers"),
+        ((1, None, 1), "b must be an array of real numbers"),
+        ((np.inf, 1, 1), "a holds NaN or infinity"),
+        ((1, np.nan, 1), "b holds NaN"),
+        ((1, 1, 0), "must be positive"),
+        (([1, 2], [1, 2, 3], 1), "must broadcast"),
+    ],
+)
+def test_exponents_that_have_no_rates_are_refused(exponents, message):
+    with pytest.raises(sweep.InputError, match=message):
+        sweep.rates("polynomial", "gaussian", *exponents)

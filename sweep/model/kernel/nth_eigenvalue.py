@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import accumulate
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -91,9 +90,8 @@ class KernelSpectrum(KernelModel):
 
     @classmethod
     def restore(cls, features: str, settings: Mapping[str, Any]) -> Self:
-        kernel = Kernel()
-        with suppress(ValueError):  # a user's kernel, of which nothing is known
-            _, kernel = look_up(features)
+        """Nothing is known of a user's kernel, even if it has the name of a built-in one."""
+        kernel = Kernel() if features in settings["users_own"] else look_up(features)[1]
         return cls.model_construct(**{**settings, "features": {features: kernel}})
 
     def theory(self, ds: "xr.Dataset") -> "dict[str, Theory]":
@@ -105,6 +103,12 @@ class KernelSpectrum(KernelModel):
         (kernel,) = self.features.values()
         nu = 0.5 if isinstance(kernel, Laplace) else getattr(kernel, "nu", np.nan)
         claim = -1 - 2 * nu / (self.dimension - 1) if self.domain == "sphere" else np.nan
-        exponent, yes, no = xr.DataArray(claim), xr.DataArray(True), xr.DataArray(False)
         # The exponent is a theorem about n → ∞, which no slope at finite n can contradict.
-        return {"eigenvalue": Theory(exponent, tight=yes, limit=exponent, valid=yes, sampled=no)}
+        theory = Theory(
+            claim=xr.DataArray(claim),
+            tight=xr.DataArray(True),
+            limit=xr.DataArray(claim),
+            valid=xr.DataArray(True),
+            sampled=xr.DataArray(False),
+        )
+        return {"eigenvalue": theory}

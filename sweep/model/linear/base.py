@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -18,6 +17,7 @@ from sweep.model.features import Custom, Family, Sine, fair_signs, families
 from sweep.model.linear import trials
 from sweep.model.linear.cost import projected_cost, solver_cost
 from sweep.model.linear.width import Projector, projected_sample, width_at, width_rule
+from sweep.model.problem import Problem
 from sweep.model.ridge import EstimatorKey, RidgeKeys
 from sweep.solver.design import Design
 
@@ -25,54 +25,6 @@ if TYPE_CHECKING:
     from sweep.solver.projected.basis import Projection
 
 TARGET_AXES = ("r", "s")
-
-
-@dataclass(frozen=True)
-class Problem:
-    """One cell, as the arguments of `sweep.risk`.
-
-    Attributes
-    ----------
-    design : ndarray, (n, p)
-        The whitened features.
-    eigenvalues, target : ndarray, (p,)
-        The spectrum, and θ with its signs.
-    ridge : float
-        λ.
-    points : ndarray, or None
-        Where sine features were drawn, (n,); or a kernel's sample, (n, d). A kernel or a table has
-        no design, eigenvalues or target, and they are None.
-    train, test : ndarray or None
-        For a table, the positions of its rows from 0, as for `iloc`. If there is a fixed `test`
-        table, the second are in that.
-    bandwidth : float or None
-        For a table, the one that was given, or the median distance between its training rows.
-    estimator : str
-        What is done with the ridge.
-    test_eigenvalues : ndarray, (p,), or None
-        The spectrum at test time, if it differs.
-    projection : ndarray, (p, width), or None
-        F, with entries N(0, 1/width), if the learner sees only ZΣ^½F.
-
-    Examples
-    --------
-    >>> import sweep
-    >>> cell = sweep.run(features="gaussian", n=8, a=1, b=1, r=1, seeds=1)
-    >>> sweep.problem(cell).design.shape
-    (8, 32)
-    """
-
-    design: Array | None
-    eigenvalues: Array | None
-    target: Array | None
-    ridge: float
-    points: Array | None = None
-    train: Array | None = None
-    test: Array | None = None
-    bandwidth: float | None = None
-    estimator: str = "ridge"
-    test_eigenvalues: Array | None = None
-    projection: Array | None = None
 
 
 class Linear(EstimatorKey, RidgeKeys, Model):

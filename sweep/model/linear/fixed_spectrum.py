@@ -12,7 +12,8 @@ from sweep.hashing import array_digest
 from sweep.inputs import real_array, same_modes, shifted_spectrum
 from sweep.model.base import Coordinate
 from sweep.model.coordinates import joined_runs, values_of
-from sweep.model.linear.base import Linear, Problem
+from sweep.model.linear.base import Linear
+from sweep.model.problem import Problem
 from sweep.model.ridge import CONVENTION
 from sweep.solver.arrays import ArrayProblems, solve_arrays
 from sweep.solver.filters.estimator import Estimator

@@ -13,9 +13,10 @@ from sweep.model.axes import Exponents, RidgeExponents, choice, rounded, scalar
 from sweep.model.base import Coordinate, Cost, Variable
 from sweep.model.coordinates import require_coordinates, values_of
 from sweep.model.features import Sine
-from sweep.model.linear.base import Linear, Problem
+from sweep.model.linear.base import Linear
 from sweep.model.linear.cost import with_sine_tail
 from sweep.model.linear.rank import rank, rank_rule
+from sweep.model.problem import Problem
 from sweep.model.ridge import ridge_law
 from sweep.solver.filters.estimator import Estimator
 from sweep.solver.problem import Problems
