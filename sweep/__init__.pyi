@@ -20,7 +20,7 @@ from .theory.bounds import Bounds as Bounds
 from .theory.bounds import FeatureConstants as FeatureConstants
 from .theory.bounds import bounds as bounds
 from .theory.bounds import feature_constants as feature_constants
-from .theory.equivalent import predict as predict
+from .theory.predict import predict as predict
 from .theory.rates import Rates as Rates
 from .typeset.exponents import table as table
 

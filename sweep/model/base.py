@@ -3,7 +3,7 @@
 import math
 import zlib
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -137,9 +137,10 @@ class Model(BaseModel):
         return {}
 
     def functions(self) -> dict[str, Any]:
-        """Other places that a user's function may take, each with it, or with None if built in.
+        """The functions in use besides the features, by a label such as "target cosine".
 
-        A store keeps each by itself, so that more can be added, such as a value on an axis.
+        Each is the user's function, or None if it is built in. A store compares them one by one,
+        so that more can be added, such as a value on an axis.
         """
         return {}
 
@@ -153,10 +154,7 @@ class Model(BaseModel):
 
     def trial_draws(self, features: str) -> dict[str, str]:
         """Digests of some random draws, which must come out alike wherever cells are computed."""
-        return {
-            sampler: digest_draw(getattr(stream(0, "trial"), sampler)(*arguments, size=64))
-            for sampler, arguments in _SAMPLERS.items()
-        } | {"permutation": digest_draw(stream(0, "trial").permutation(64))}
+        return {name: digest_draw(draw(stream(0, "trial"))) for name, draw in _SAMPLERS.items()}
 
     @classmethod
     def restore(cls, features: str, settings: Mapping[str, Any]) -> Self:
@@ -167,12 +165,13 @@ class Model(BaseModel):
         return cls.model_construct(**{**settings, "features": (features,)})
 
 
-_SAMPLERS: dict[str, tuple[Any, ...]] = {
-    "random": (),
-    "standard_normal": (),
-    "integers": (1000,),
-    "standard_gamma": (2.5,),  # behind Student's t, χ² and beta too
-    "standard_exponential": (),
+_SAMPLERS: dict[str, Callable[[np.random.Generator], Array]] = {
+    "random": lambda rng: rng.random(64),
+    "standard_normal": lambda rng: rng.standard_normal(64),
+    "integers": lambda rng: rng.integers(1000, size=64),
+    "standard_gamma": lambda rng: rng.standard_gamma(2.5, 64),  # behind Student's t, χ² and beta
+    "standard_exponential": lambda rng: rng.standard_exponential(64),
+    "permutation": lambda rng: rng.permutation(64),
 }
 
 

@@ -25,7 +25,7 @@ def model_class(name: str) -> type[Model]:
 def name_of(kind: type[Model]) -> str:
     """A built-in model's name in workflows, or that of the user's class."""
     names = {path: name for name, path in MODELS.items()}
-    if kind.__name__ in MODELS:
+    if kind.__name__ in MODELS:  # a user's class must not pass for the built-in model
         return f"class {kind.__name__}"
     return names.get(f"{kind.__module__}.{kind.__name__}", kind.__name__)
 

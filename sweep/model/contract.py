@@ -78,7 +78,7 @@ def checked_cells(model: Model, result: Any, grid: Grid) -> dict[str, Cells]:
         cells, shape = result[name], tuple(len(grid[dim]) for dim in variable.dims)
         if not isinstance(cells, Cells) or np.iscomplexobj(cells.values):
             raise _breach(model, f"compute must return {name} as Cells.of(values), all real")
-        if not _fits(np.shape(cells.values), shape) or not _fits(np.shape(cells.status), shape):
+        if not all(_same_shape(np.shape(part), shape) for part in (cells.values, cells.status)):
             raise _breach(
                 model,
                 f"compute returned {name} with shape {np.shape(cells.values)}, "
@@ -89,12 +89,14 @@ def checked_cells(model: Model, result: Any, grid: Grid) -> dict[str, Cells]:
 
 
 def checked(model: Model, method: str, result: Result, kind: type) -> Result:
+    """What a method of the model returned, if it is of this kind."""
     if not isinstance(result, kind):
         raise _breach(model, f"{method} must give a {kind.__name__}, not {result!r:.60}")
     return result
 
 
-def _fits(found: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+def _same_shape(found: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    """With another number of axes, those of length one do not count."""
     if len(found) == len(shape):
         return found == shape
     return [size for size in found if size != 1] == [size for size in shape if size != 1]

@@ -21,7 +21,7 @@ class Family:
     Attributes
     ----------
     independent : bool
-        Whether the coordinates are (Assumption IF), or the features are generic (Assumption GF).
+        Whether the coordinates are independent (Assumption IF), or generic (Assumption GF).
     """
 
     independent = True
@@ -93,7 +93,7 @@ class Sine(Family):
         return [sines(self.points(rng, n), np.arange(p))]
 
 
-class Custom(Family):
+class UserFamily(Family):
     """A user's family or function of (rng, n, p), with every draw checked.
 
     A function counts as generic unless it has an attribute `independent = True`.
@@ -103,8 +103,8 @@ class Custom(Family):
         self.own = own
         self.independent = bool(getattr(own, "independent", False))
         # A subclass of a built-in family inherits a promise of exactness that it may not keep.
-        vouches = not is_built_in(getattr(own, "in_balls", Family.in_balls))
-        self._knows = own if isinstance(own, Family) and vouches else None
+        has_own_balls = not is_built_in(getattr(own, "in_balls", Family.in_balls))
+        self._exact = own if isinstance(own, Family) and has_own_balls else None
 
     def draw(self, rng: np.random.Generator, n: int, p: int) -> Array:
         draw = self.own.draw if isinstance(self.own, Family) else self.own
@@ -114,10 +114,10 @@ class Custom(Family):
         return np.array(design, order="F")
 
     def rounding(self, p: int) -> float:
-        return self._knows.rounding(p) if self._knows else super().rounding(p)
+        return self._exact.rounding(p) if self._exact else super().rounding(p)
 
     def in_balls(self, rng: np.random.Generator, n: int, p: int) -> list[Array]:
-        return self._knows.in_balls(rng, n, p) if self._knows else super().in_balls(rng, n, p)
+        return self._exact.in_balls(rng, n, p) if self._exact else super().in_balls(rng, n, p)
 
 
 FAMILIES: dict[str, Family] = {"gaussian": Gaussian(), "rademacher": Rademacher(), "sine": Sine()}
@@ -144,7 +144,7 @@ def _checked(own: Any) -> Family:
     if isinstance(own, type) and issubclass(own, Family):
         own = own()
     if isinstance(own, Family):
-        return own if is_built_in(type(own)) else Custom(own)
+        return own if is_built_in(type(own)) else UserFamily(own)
     if not callable(own):
         raise ValueError(f"{own!r} is neither a name, a function of (rng, n, p), nor a Family")
-    return Custom(own)
+    return UserFamily(own)

@@ -39,11 +39,9 @@ def ridge_of(ds: xr.Dataset) -> xr.DataArray:
 
 def setting_of(ds: xr.Dataset, key: str) -> xr.Variable:
     """A setting, along its axis if it was listed. None if the run had no such key."""
-    return (
-        ds[key].variable.to_base_variable()
-        if key in ds.coords
-        else xr.Variable((), _settings(ds).get(key))
-    )
+    if key in ds.coords:
+        return ds[key].variable.to_base_variable()
+    return xr.Variable((), _settings(ds).get(key))
 
 
 def pilot_rows(ds: xr.Dataset) -> int | None:
@@ -142,10 +140,14 @@ def _stacked_theories(ds: xr.Dataset, metadata: Metadata, kind: type[Model]) -> 
 
     def stacked(name: str) -> Theory:
         theories = [found.get(name) or Theory() for found in by_variant]
-        by_field = ([getattr(theory, part.name) for theory in theories] for part in fields(Theory))
-        return Theory(*(_stacked(arrays, stack, single) for arrays in by_field))
+        parts = {}
+        for field in fields(Theory):
+            arrays = [getattr(theory, field.name) for theory in theories]
+            parts[field.name] = _stacked(arrays, stack, single)
+        return Theory(**parts)
 
-    return {name: stacked(name) for name in {name for found in by_variant for name in found}}
+    names = {name for found in by_variant for name in found}
+    return {name: stacked(name) for name in names}
 
 
 def _stacked(arrays: list[xr.DataArray], stack: dict[str, int], single: set[str]) -> xr.DataArray:

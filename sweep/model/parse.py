@@ -15,18 +15,15 @@ def parse(
     kind: type[Checked], table: Mapping[str, Any], also: Iterable[str] = (), where: str = ""
 ) -> Checked:
     """also: keys read elsewhere, to suggest for a misspelt one. where: a prefix for messages."""
-    for key in table if kind.model_config.get("extra") != "allow" else ():
-        if key not in kind.model_fields:
-            raise InputError(
-                f"{where}{key}: unknown key; {suggestion(key, [*kind.model_fields, *also])}"
-            )
+    unknown = [key for key in table if key not in kind.model_fields]
+    if unknown and kind.model_config.get("extra") != "allow":
+        hint = suggestion(unknown[0], [*kind.model_fields, *also])
+        raise InputError(f"{where}{unknown[0]}: unknown key; {hint}")
     try:
         return kind(**table)
     except ValidationError as error:
         first = error.errors()[0]
-        message = (
-            "is required"
-            if first["type"] == "missing"
-            else first["msg"].removeprefix("Value error, ")
-        )
-        raise InputError(where + ": ".join([*map(str, first["loc"][:1]), message])) from None
+        missing = first["type"] == "missing"
+        message = "is required" if missing else first["msg"].removeprefix("Value error, ")
+        key = f"{first['loc'][0]}: " if first["loc"] else ""  # a check of several keys names them
+        raise InputError(f"{where}{key}{message}") from None

@@ -14,7 +14,7 @@ from sweep.model.experiment import types_of
 from sweep.model.identity.describe import class_code
 from sweep.model.identity.metadata import Metadata
 
-_AXES = {"features": "kind of features", "n": "sample size", "seed": "seed"}
+_TITLES = {"features": "kind of features", "n": "sample size", "seed": "seed"}
 
 
 def class_of(metadata: Metadata) -> type[Model] | None:
@@ -22,7 +22,7 @@ def class_of(metadata: Metadata) -> type[Model] | None:
     if metadata.model in MODELS:
         return model_class(metadata.model)
     kinds: list[type[Model]] = Model.__subclasses__()
-    for kind in kinds:
+    for kind in kinds:  # the list grows, until it has every descendant
         kinds += kind.__subclasses__()
     named = (kind for kind in reversed(kinds) if name_of(kind) == metadata.model)
     return next((kind for kind in named if metadata.code.runs_alike(class_code(kind))), None)
@@ -58,14 +58,16 @@ def coordinates(
         restored(kind, metadata, point, arrays).coordinates(point["features"], axes)
         for point in points(outer)
     ]
-    return {
+    of_axes = {
         name: Coordinate((name,), values, _title(kind, metadata.listed.get(name, name)))
         for name, values in axes.items()
-    } | {name: _stacked([found[name] for found in each], sizes(outer)) for name in each[0]}
+    }
+    derived = {name: _stacked([found[name] for found in each], sizes(outer)) for name in each[0]}
+    return of_axes | derived
 
 
 def _title(kind: type[Model], key: str) -> str:
-    return _AXES.get(key) or getattr(kind.model_fields.get(key), "title", None) or key
+    return _TITLES.get(key) or getattr(kind.model_fields.get(key), "title", None) or key
 
 
 def _stacked(parts: Sequence[Coordinate], outer: dict[str, int]) -> Coordinate:

@@ -1,6 +1,6 @@
 """The ridge axis: its three spellings, and λ from any of them."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -17,22 +17,29 @@ RIDGE_AXES = ("b", "b_ratio", "ridge")
 CONVENTION = "(K + n ridge I) alpha = y, with ridge = ridge_scale * ((n - 1/2) pi)^(-b)."
 
 
-def ridge_law(
-    decay: Decay, grid: Mapping[str, Array], scale: float, a: ArrayLike | None = None
-) -> tuple[Array, Array]:
-    """b and log_scale of λ = e^(log_scale − b u_n), along the grid's ridge axis.
+@dataclass(frozen=True)
+class RidgeLaw:
+    """λ = e^(log_scale − b u_n), with the position u_n of `Decay`. A fixed ridge has b = 0."""
 
-    A fixed ridge has b = 0. `a` is needed for `b_ratio`, and broadcasts against the axis.
-    """
+    decay: Decay
+    b: Array
+    log_scale: Array
+
+    def __getitem__(self, index: int | tuple[slice, None]) -> "RidgeLaw":
+        return RidgeLaw(self.decay, self.b[index], self.log_scale[index])
+
+    def log_ridges(self, n: ArrayLike) -> Array:
+        """log λ, which the solvers take: a λ that underflows is not the same as no ridge."""
+        return self.log_scale - self.b * self.decay.position(n)
+
+
+def ridge_law(decay: Decay, grid: Grid, scale: float, a: Array | None = None) -> RidgeLaw:
+    """Along the grid's ridge axis. `a` is needed for `b_ratio`, and broadcasts against the axis."""
     if "ridge" in grid:
-        return np.where(grid["ridge"] > 0, 0.0, np.inf), log(grid["ridge"]) + np.log(scale)
+        b = np.where(grid["ridge"] > 0, 0.0, np.inf)
+        return RidgeLaw(decay, b, log(grid["ridge"]) + np.log(scale))
     b = grid["b_ratio"] * decay.critical(a) if "b_ratio" in grid else grid["b"]
-    return b, np.full(b.shape, np.log(scale))
-
-
-def log_ridges(decay: Decay, n: ArrayLike, b: Array, log_scale: Array) -> Array:
-    """log λ, which the solvers take: a λ that underflows is not the same as no ridge."""
-    return log_scale - b * decay.position(n)
+    return RidgeLaw(decay, b, np.full(b.shape, np.log(scale)))
 
 
 class EstimatorKey(BaseModel):
@@ -94,7 +101,7 @@ class RidgeKeys(BaseModel):
     def log_ridges(self, n: ArrayLike, grid: Grid) -> Array:
         """log λ. n broadcasts against the ridge axis, or under `b_ratio` against (a, that axis)."""
         a = grid["a"][:, None] if "b_ratio" in grid else None
-        return log_ridges(self.law, n, *ridge_law(self.law, grid, self.ridge_scale, a))
+        return ridge_law(self.law, grid, self.ridge_scale, a).log_ridges(n)
 
     def ridge_coordinates(self, axes: Grid) -> dict[str, Coordinate]:
         """λ, unless the axis has that name."""

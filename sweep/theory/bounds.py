@@ -11,7 +11,7 @@ from sweep.cells import EPS, LOG_RANGE, Array, log, log_sum
 from sweep.errors import InputError
 from sweep.inputs import positive_modes, real_array, same_modes
 
-_MOST_SPLITS = 64
+MOST_SPLITS = 64
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,7 @@ def bounds(
 
 
 def _value(logs: ArrayLike) -> Array:
+    """exp, but inf for NaN and for what float64 cannot hold, since 0 would be a false bound."""
     logs = np.asarray(logs)
     held = (logs == -np.inf) | ((logs >= LOG_RANGE[0]) & (logs < LOG_RANGE[1]))
     return np.exp(np.where(held, logs, np.inf))
@@ -139,9 +140,9 @@ def _value(logs: ArrayLike) -> Array:
 def default_splits(n: int, p: int) -> Array:
     """Every k from 1 to min(n, p − 1), thinned geometrically if they are many."""
     most = min(n, p - 1)
-    if most <= _MOST_SPLITS:
+    if most <= MOST_SPLITS:
         return np.arange(1, most + 1)
-    return np.unique(np.geomspace(1, most, _MOST_SPLITS).round()).astype(int)
+    return np.unique(np.geomspace(1, most, MOST_SPLITS).round()).astype(int)
 
 
 def _checked_splits(k: ArrayLike | None, n: int, p: int) -> Array:
@@ -167,13 +168,17 @@ def log_bounds(
         bias ≤ ‖c_>‖² + (ρ²ζ²/ξ + ρ) ‖Z_>c_>‖²/n + (ζ²/ξ² + ρζ²/ξ) (s₁/n)² ‖Σ_≤^(−½)θ_≤‖²
         variance ≤ ρ² (ζ²/ξ · k/n + ‖Z_>Σ_>‖²/(n Tr Σ_>²) · r_k²/(n R_k)).
 
-    Every variable below is the logarithm of what it is named after.
+    Every variable below is the logarithm of what it is named after. In the bias, `power` is ‖c_>‖²,
+    `labels` is ‖Z_>c_>‖² and `head` is ‖Σ_≤^(−½)θ_≤‖². `spread` is the variance's ratio of norms.
     """
-    n, unit = np.log(len(z)), log_spectrum[k]
+    n = np.log(len(z))
+    unit = log_spectrum[k]  # in units of its first eigenvalue, the tail stays within float64
     tail = log_spectrum[k:] - unit
     largest, smallest = _extremes(z[:, k:] * np.exp(tail / 2), len(z), n + log_ridges - unit)
     top, bottom = _extremes(z[:, :k], k, np.array(-np.inf))
-    rho, zeta, xi = np.logaddexp(n, largest) - smallest, top - bottom, top - n
+    rho = np.logaddexp(n, largest) - smallest
+    zeta = top - bottom
+    xi = top - n
     r_k, squares = log_sum(tail), log_sum(2 * tail)
     big_r_k = 2 * r_k - squares
 

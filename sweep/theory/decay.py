@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sweep.cells import Array, Grid
 
@@ -12,17 +13,16 @@ from sweep.cells import Array, Grid
 class Decay:
     """λ_k = e^(−critical(a) · u_k), θ_k = e^(−r u_k) and λ = e^(−b u_n).
 
-    The position u_k is k under exponential decay, and otherwise log ω_k = log((k − ½)π).
+    The position u_k is k under exponential decay, and otherwise log ω_k = log((k − ½)π). The
+    exponents may be numbers, arrays of floats or of balls, or xarray's.
     """
 
     exponential: bool
 
-    def position(self, k: Any) -> Array:
-        return (
-            np.asarray(k, dtype=float)
-            if self.exponential
-            else np.log((np.asarray(k) - 0.5) * np.pi)
-        )
+    def position(self, k: ArrayLike) -> Array:
+        """u_k, for modes counted from 1."""
+        k = np.asarray(k, dtype=float)
+        return k if self.exponential else np.log((k - 0.5) * np.pi)
 
     def critical(self, a: Any) -> Any:
         """The b at which the ridge equals λ_n: a ridge is strong up to here and weak beyond."""
@@ -74,7 +74,7 @@ class Laws:
 
     @property
     def s(self) -> Array:
-        """(A, R)"""
+        """(A, R) The source coefficients."""
         return self.tail_rates / self.decay.critical(self.a)[:, None]
 
     @property

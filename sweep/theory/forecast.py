@@ -15,14 +15,14 @@ import numpy as np
 
 from sweep.cells import Array
 
-_HALVINGS = 4
+_HALVINGS = 4  # from the whole pilot to its smallest part
 _FITTED_SIZES = 4  # the largest ones
 _EXPONENTS = np.linspace(0.05, 2, 40)
 _RESAMPLES = 64
 _WORST_MISS = np.log(2)
 # Standard deviations that hold 80% of the misses on real tables, with a little to spare.
 # A normal law has 1.28.
-_WIDTH = 1.5
+_DEVIATIONS = 1.5
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Law:
 def fit_law(sizes: Array, errors: Array) -> Law:
     """The least squared relative misses, with no negative term. errors: (..., sizes).
 
-    For each exponent on a grid, that is a linear problem in the height and the floor.
+    For each exponent on a grid, that is a linear problem: minimise ‖height · u + floor · w − 1‖²,
+    where u (`falling`) is the power and w (`flat`) the constant, each over the errors.
     """
     sizes, errors = sizes[-_FITTED_SIZES:], errors[..., -_FITTED_SIZES:]
     last = errors[..., -1]
@@ -59,9 +60,10 @@ def fit_law(sizes: Array, errors: Array) -> Law:
 
 @dataclass(frozen=True)
 class Forecast:
-    """Of B curves.
+    """The forecasts of B curves, one for each ridge.
 
-    law: (B,). resampled: (resamples, B). misses: of the two backtests, in logarithms, (2, B).
+    law: fitted to the pilot, (B,). resampled: to its resampled rows, (resamples, B).
+    misses: of the two backtests, in logarithms, (2, B).
     """
 
     law: Law
@@ -78,9 +80,10 @@ class Forecast:
         """The 10%, 50% and 90% points of the test error at n ≥ m; shape (3, B)."""
         m = self.law.size
         sampling = self.resampled.log_error(n).var(axis=0) * (1 + m / self.test_rows)
-        drift_squared = np.mean((self.misses / [[1], [2]]) ** 2, axis=0)
+        doublings = [[1], [2]]  # that each backtest spans
+        drift_squared = np.mean((self.misses / doublings) ** 2, axis=0)
         deviation = np.sqrt(sampling + drift_squared * np.log2(n / m) ** 2)
-        return self.law.log_error(n) + _WIDTH * deviation * [[-1], [0], [1]]
+        return self.law.log_error(n) + _DEVIATIONS * deviation * [[-1], [0], [1]]
 
 
 def sizes_within(pilot: int) -> Array:

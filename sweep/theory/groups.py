@@ -39,6 +39,7 @@ class Groups:
 
     @property
     def parts(self) -> list[Array]:
+        """The fields that are set, in order. From the third on, they are logs of weights."""
         return [part for part in vars(self).values() if part is not None]
 
     def __getitem__(self, index: Array | slice | tuple[object, ...]) -> Self:
@@ -46,7 +47,7 @@ class Groups:
 
 
 def condensed(groups: Groups) -> Groups:
-    """Of one spectrum, whose arrays have a first axis of length one."""
+    """Fewer groups with the same sums, for one spectrum: the first axis has length one."""
     bands = np.floor(groups.log_eigenvalues[0] / _BAND)
     edges = np.flatnonzero(np.r_[True, bands[1:] != bands[:-1], True]).tolist()
     pieces, done, total = [], 0, groups.counts.sum()
@@ -60,8 +61,11 @@ def condensed(groups: Groups) -> Groups:
 
 
 def _at_nodes(band: Groups, total: float) -> Groups | None:
-    """None if a node would get a negative weight, as under a target with one large coefficient."""
-    (x,), count = band.log_eigenvalues, band.counts.sum()
+    """The band's weights at its nodes: node j gets Σ_k w_k ℓ_j(log λ_k), with ℓ_j of Lagrange.
+
+    None if one would be negative, as under a target with one large coefficient.
+    """
+    x, count = band.log_eigenvalues[0], band.counts.sum()
     if not (x[0] > x[-1] and count > _LEAST_SHARE * total):
         return None
     centre, radius = (x[0] + x[-1]) / 2, (x[0] - x[-1]) / 2

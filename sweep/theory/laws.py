@@ -1,6 +1,6 @@
 """The deterministic equivalent of a decay law at any n and p, and its exponents as n → ∞."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,19 +8,12 @@ from sweep.cells import Array, log
 from sweep.theory.decay import Decay, Laws
 from sweep.theory.equivalent import Formula, equivalent
 from sweep.theory.groups import Groups
+from sweep.theory.pair import Pair
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 _ENTRIES = 2**19  # of a temporary array
 # Slopes bend most at small n, so the sizes start close together.
 _POLYNOMIAL_FAR = np.append(2.0 ** np.arange(3, 15), 10 ** np.array([4.6, 5, 5.5, 6, 7, 8, 10, 12]))
-
-
-@dataclass(frozen=True)
-class Pair:
-    """One quantity for the bias, (..., R) with an axis for the targets, and the variance, (...)."""
-
-    bias: Array
-    variance: Array
 
 
 def law_curves(
@@ -39,18 +32,17 @@ def law_curves(
     digits. `coarse` gives two or three, under either decay, and is cheap at any n.
     """
     n = np.asarray(n, dtype=float)
-    find = _exponential_modes if laws.decay.exponential else _polynomial_modes
-    k, counts = find(laws.a.item(), n, p, coarse)
-    sizes = n[:, None], None if width is None else width[:, None]
+    modes_of = _exponential_modes if laws.decay.exponential else _polynomial_modes
+    k, counts = modes_of(laws.a.item(), n, p, coarse)
+    widths = None if width is None else width[:, None]
 
     bias = np.empty((*log_ridge.shape, len(laws.targets)))
     variance = np.empty(log_ridge.shape)
     for targets in _slices(len(laws.targets), k.size):
         groups = _groups(replace(laws, targets=laws.targets[targets]), k, counts, p)
         for ridges in _slices(log_ridge.shape[1], groups.log_power.size):
-            bias[:, ridges, targets], variance[:, ridges] = formula(
-                groups, log_ridge[:, ridges], *sizes
-            )
+            logs = formula(groups, log_ridge[:, ridges], n[:, None], widths)
+            bias[:, ridges, targets], variance[:, ridges] = logs.bias, logs.variance
     return Pair(bias, variance)
 
 
@@ -71,19 +63,26 @@ def _groups(laws: Laws, k: Array, counts: Array, p: Array) -> Groups:
         return logs
 
     power_rates = laws.tail_rates[0]
-    parts = [log_eigenvalues, counts.copy(), log_squares + log_counts(power_rates)]
-    parts[1][:, -1:] = _tail_counts(laws.decay, k[:, -1:], p[:, None], laws.a)
+    with_tail = counts.copy()
+    with_tail[:, -1:] = _tail_counts(laws.decay, k[:, -1:], p[:, None], laws.a)
+    groups = Groups(log_eigenvalues, with_tail, log_squares + log_counts(power_rates))
     if laws.test_a is not None and (log_ratios := laws.log_ratios(position)) is not None:
         log_ratios = log_ratios.reshape(k.shape)
-        parts.append(log_ratios + log_counts(laws.test_a)[:, 0])
         test_rates = power_rates + laws.test_a - laws.a
-        parts.append(log_ratios[:, None] + log_squares + log_counts(test_rates))
-    return Groups(*(part[:, None] for part in parts))
+        groups = replace(
+            groups,
+            log_test_counts=log_ratios + log_counts(laws.test_a)[:, 0],
+            log_test_power=log_ratios[:, None] + log_squares + log_counts(test_rates),
+        )
+    return groups[:, None]
 
 
 @np.errstate(all="ignore")
 def _tail_counts(decay: Decay, first: Array, p: Array, rates: Array) -> Array:
-    """The sum of the terms from the mode `first` to p, over the first of them."""
+    """The sum of the terms from the mode `first` to p, over the first of them.
+
+    It is a geometric series under exponential decay, and otherwise an integral to p = ∞.
+    """
     if not decay.exponential:  # the quadrature goes up to any finite p
         return np.where(np.isfinite(p), 0.0, (first - 0.5) / np.maximum(rates, 0))
     modes = np.maximum(p - first + 1, 0)

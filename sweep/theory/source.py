@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep.cells import Array
+from sweep.theory.decay import POLYNOMIAL
 
 _TRUSTED = 0.9  # of the sample's rows, in df; beyond it a few close pairs decide κ
 _WINDOW = 4.0  # the last factor of df over which s is fitted
@@ -25,24 +26,37 @@ class SourceCondition:
 
     @property
     def r(self) -> float:
-        return (self.s * (1 + self.a) - self.a) / 2
+        return POLYNOMIAL.target_decay(self.a, self.s)
+
+
+@dataclass(frozen=True)
+class _RidgePath:
+    """log κ, log df, log E and growth = −d log df/d log κ, each along increasing ridges."""
+
+    log_kappa: Array
+    log_freedom: Array
+    log_residual: Array
+    growth: Array
 
 
 def source_condition(eigenvalues: Array, vectors: Array, labels: Array) -> SourceCondition:
     """From the eigendecomposition of the kernel matrix, and labels (T, m) of moderate size."""
     if not (labels.any() and eigenvalues.any()):
         return SourceCondition(np.nan, np.nan)
-    traced_at, *traced = _trace(np.maximum(eigenvalues, 0), vectors, labels)
-    log_kappa = np.linspace(traced_at[0], traced_at[-1], 800)
-    log_freedom, log_residual, growth = (np.interp(log_kappa, traced_at, y) for y in traced)
+    path = _ridge_path(np.maximum(eigenvalues, 0), vectors, labels)
+    # Even steps in log κ, since many small ridges have nearly the same κ.
+    log_kappa = np.linspace(path.log_kappa[0], path.log_kappa[-1], 800)
+    log_freedom = np.interp(log_kappa, path.log_kappa, path.log_freedom)
+    log_residual = np.interp(log_kappa, path.log_kappa, path.log_residual)
+    growth = np.interp(log_kappa, path.log_kappa, path.growth)
     window = slice(max(3, int(np.sum(log_freedom > log_freedom[0] - np.log(_WINDOW)))))
     # E/growth is the ridgeless error at n = df, whose slope is −(1 + a)s.
     slope = np.polyfit(log_freedom[window], (log_residual - np.log(growth))[window], 1)[0]
     return SourceCondition(a=1 / growth[0] - 1, s=np.clip(-growth[0] * slope, 0, 2))
 
 
-def _trace(eigenvalues: Array, vectors: Array, labels: Array) -> tuple[Array, Array, Array, Array]:
-    """log κ, log df, log E and growth = −d log df/d log κ, along increasing shifts μ of K.
+def _ridge_path(eigenvalues: Array, vectors: Array, labels: Array) -> _RidgePath:
+    """What the sample shows as the shift μ of K increases.
 
     With G = (K + μI)⁻¹ on m rows: κ = 1/Tr G, df = Tr KG and 1 − γ = (Tr G)²/(m Tr G²). E comes
     from the exact leave-one-out residuals (Gy)_i/G_ii. Generalised cross-validation would assume
@@ -56,4 +70,9 @@ def _trace(eigenvalues: Array, vectors: Array, labels: Array) -> tuple[Array, Ar
     freedom, trace = gain @ eigenvalues, gain.sum(axis=1)
     slack = trace**2 / (gain**2).sum(axis=1) / m  # 1 − γ
     growth = np.maximum(1 - (1 - slack) * m / freedom, 1e-6)
-    return -np.log(trace), np.log(freedom), np.log(np.mean(squares, axis=1) * slack), growth
+    return _RidgePath(
+        log_kappa=-np.log(trace),
+        log_freedom=np.log(freedom),
+        log_residual=np.log(np.mean(squares, axis=1) * slack),
+        growth=growth,
+    )

@@ -9,7 +9,7 @@ import sweep
 from sweep.model.base import stream
 from sweep.model.kernel import functions as kernels
 from sweep.model.kernel.domains import DOMAINS
-from sweep.model.kernel.functions import Profile, look_up
+from sweep.model.kernel.functions import UserSubclass, look_up
 from sweep.model.kernel.matrices import evaluate
 from sweep.model.kernel.spectrum import log_eigenvalues
 
@@ -112,7 +112,7 @@ def test_the_ntk_spectrum_on_the_sphere_is_reproduced():
 @pytest.mark.parametrize("name", ["ntk", "ntk-1", "ntk-2"])
 def test_a_kernel_lacks_the_degrees_that_a_quadrature_finds_to_vanish(name, domain):
     kernel = look_up(name)[1]
-    logs = log_eigenvalues(Profile(kernel), domain, 7, 6, 1.0)  # which claims to lack none
+    logs = log_eigenvalues(UserSubclass(kernel), domain, 7, 6, 1.0)  # which claims to lack none
     assert [kernel.lacks(degree) for degree in range(7)] == [x == -np.inf for x in logs]
 
 

@@ -174,7 +174,7 @@ def test_a_condensed_spectrum_gives_the_sums_over_every_mode(decay, choice, monk
     }[choice]
     cells = np.array([0, 1e-70, 1e-25, 1e-4])[:, None], [10, 2000, 3000, 5999, 6000, 10**5]
     found = sweep.predict(spectrum, targets, *cells, **keys)
-    monkeypatch.setattr("sweep.theory.equivalent.condensed", lambda groups: groups)
+    monkeypatch.setattr("sweep.theory.predict.condensed", lambda groups: groups)
     for name, expected in vars(sweep.predict(spectrum, targets, *cells, **keys)).items():
         np.testing.assert_allclose(getattr(found, name), expected, rtol=1e-10, atol=0)
 

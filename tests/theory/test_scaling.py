@@ -86,7 +86,7 @@ def assert_slopes(laws, rates, n=FAR, width=None, along=FAR, b=B):
     found = law_curves(
         laws, -np.outer(POLYNOMIAL.position(n), b), n, np.full(2, np.inf), width=width
     )
-    for logs, rate in zip((found.bias, found.variance[..., None]), rates):
+    for logs, rate in zip((found.bias, found.variance[..., None]), (rates.bias, rates.variance)):
         slope = np.diff(logs, axis=0)[0] / np.diff(np.log(along))
         # What is left at these sizes is a small power of n.
         np.testing.assert_allclose(slope, np.broadcast_to(rate, slope.shape), rtol=0, atol=2e-3)
@@ -111,6 +111,6 @@ def test_so_are_those_of_a_shift(test_a):
 
 def test_the_rates_of_an_estimator():
     rates = table_1(POLYNOMIAL, True, A, B[:, None], POLYNOMIAL.target_decay(A, S))
-    assert estimator_rates(A, B[:, None], S, 1)[0] == approx(rates.bias, 1e-12)
-    flow, _ = estimator_rates(A, np.array(0.4), np.array([3, 5.5]), np.inf)
+    assert estimator_rates(A, B[:, None], S, 1).bias == approx(rates.bias, 1e-12)
+    flow = estimator_rates(A, np.array(0.4), np.array([3, 5.5]), np.inf).bias
     assert flow == approx([-1.2, -1.6], 1e-12)

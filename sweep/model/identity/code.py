@@ -14,8 +14,9 @@ _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
 class Code(BaseModel):
-    """source: a hash of the functions' text, if all of it was at hand.
+    """What tells whether a user's code has changed.
 
+    source: a hash of the functions' text, if all of it was at hand.
     bytecode: a hash of what ran, by version of Python. It is empty for the package's own code.
     values: what the functions refer to, by name. None marks what they change themselves, such as a
     cache or a counter, which is no setting.
@@ -46,7 +47,7 @@ class Code(BaseModel):
         alike = [self.bytecode[version] == other.bytecode[version] for version in shared]
         if self.source and other.source:
             alike.append(self.source == other.source)
-        return any(alike) or not alike
+        return any(alike) if alike else True  # with nothing to compare, no change is known
 
     def joined(self, later: Self) -> Self:
         """All that is known from two fingerprints of the same code."""

@@ -16,7 +16,7 @@ from sweep.model.experiment import Experiment
 from sweep.model.identity.code import Code
 from sweep.model.identity.metadata import Metadata, Recipe, as_json
 
-# These may be edited freely.
+# Members of a user's model that shape no number, and so may be edited freely.
 _NOT_NUMBERS = ("theory", "cost", "conventions", "notes")
 
 
@@ -64,7 +64,8 @@ def describe(experiment: Experiment, name: str, workflow: Mapping[str, Any]) -> 
 
 def codes(experiment: Experiment) -> dict[str | None, Code]:
     """The user's code in each kind of features, and under None that of the model."""
-    model, found = experiment.model, dict[str | None, Code]()
+    model = experiment.model
+    found: dict[str | None, Code] = {}
     for label in experiment.sample_axes["features"].tolist():
         own = users_features(model, label)
         found[label] = Code() if own is None else Code.of({"the features": own})
@@ -75,6 +76,7 @@ def codes(experiment: Experiment) -> dict[str | None, Code]:
 
 
 def function_recipes(models: Iterable[Model]) -> dict[str, Recipe]:
+    """One for each of `Model.functions`."""
     found = {place: own for model in models for place, own in model.functions().items()}
     return {
         place: Recipe() if own is None else Recipe(built_in=False, code=Code.of({place: own}))
@@ -115,12 +117,14 @@ def _fields(model: Model) -> dict[str, Any]:
     axes, fields = model.sample_axes() | model.own_axes(), type(model).model_fields
     # An axis may be named differently from its field, which is then known by its values.
     unnamed = [np.asarray(axes[name]).tolist() for name in axes.keys() - {*fields, "seed"}]
-    return {
-        key: value
-        for key, value in ((key, getattr(model, key)) for key in fields)
-        if not (key in axes or key == "seeds" or fields[key].exclude)
-        and not (_is_plain(value) and as_json(value) in as_json(unnamed))
-    }
+    found = {}
+    for key, field in fields.items():
+        if key in axes or key == "seeds" or field.exclude:
+            continue
+        value = getattr(model, key)
+        if not (_is_plain(value) and as_json(value) in as_json(unnamed)):
+            found[key] = value
+    return found
 
 
 def _is_plain(value: Any) -> bool:

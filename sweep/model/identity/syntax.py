@@ -31,7 +31,7 @@ def bytecode_hash(code: CodeType) -> str:
     offsets = [step.offset for step in steps]
 
     def argument(step: dis.Instruction) -> Any:
-        if step.opcode in dis.hasjrel:
+        if step.opcode in dis.hasjrel:  # a jump's target, counted in the steps that are kept
             return sum(offset < step.argval for offset in offsets)
         is_constant = step.opcode in dis.hasconst
         value = code.co_consts[step.arg or 0] if is_constant else step.argval

@@ -90,9 +90,8 @@ class Walk:
         keys = [self._describe(name, key) for key in value]
         for key, entry in zip(keys, list(value.values())):
             self._record(f"{name}[{key}]", entry)
-        return (
-            f"{{{', '.join(keys)}}} {self._describe(name, getattr(value, 'default_factory', ''))}"
-        )
+        factory = self._describe(name, getattr(value, "default_factory", ""))
+        return f"{{{', '.join(keys)}}} {factory}"
 
     def _is_users(self, file: str, package: str) -> bool:
         return package in self._packages or is_users_file(file)
@@ -109,8 +108,8 @@ class Walk:
             return f"{_package(definition)} {definition.__name__} {self._describe(name, inside)}"
         if definition not in self._definitions:
             self._definitions.append(definition)
-            is_class = isinstance(definition, type)
-            for inner, value in (self._members if is_class else self._referents)(definition):
+            contents = self._members if isinstance(definition, type) else self._referents
+            for inner, value in contents(definition):
                 self._record(inner, value)
         return f"definition {self._definitions.index(definition)}"
 
@@ -208,6 +207,7 @@ def _parts(value: Any) -> Any:
 
 
 def _pickled_parts(value: Any) -> Any:
+    """Its type, and the arguments, state and items from which pickle would rebuild it."""
     try:
         reducer = copyreg.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)

@@ -18,8 +18,9 @@ from sweep.solver.kernel.harmonics import Hypercube, Space, Sphere
 
 @dataclass(frozen=True)
 class Domain:
-    """place: maps uniform points of the cube [0, 1]^(d+1) to the domain's measure on R^d.
+    """A built-in distribution of the inputs.
 
+    place: maps uniform points of the cube [0, 1]^(d+1) to the domain's measure on R^d.
     dimension: the only d it has, if any. space: its harmonics, if its points have length one.
     radial_moment: E ‖x‖^(2k) from d and k, if its measure does not change under rotation.
     """
@@ -33,7 +34,7 @@ class Domain:
         return self.place(rng.random((n, d + 1)))
 
     def nodes(self, rng: np.random.Generator, d: int, sets: int, count: int) -> Iterator[Array]:
-        """`count` points in independent sets, and then again and again as many as all before."""
+        """`count` points in independent Sobol sets; then batches that each double the total."""
         from scipy.stats.qmc import Sobol
 
         sequences = [Sobol(d + 1, seed=rng) for _ in range(sets)]
@@ -42,7 +43,7 @@ class Domain:
 
 
 @dataclass(frozen=True)
-class Drawn:
+class UserDomain:
     """A user's draw(rng, n), with every result checked."""
 
     own: Callable[..., Any]
@@ -61,6 +62,7 @@ class Drawn:
 
 
 def _doubling(size: int) -> Iterator[int]:
+    """size, size, 2 size, 4 size, …"""
     yield size
     while True:
         yield size
@@ -68,6 +70,7 @@ def _doubling(size: int) -> Iterator[int]:
 
 
 def _normal(u: Array) -> Array:
+    """From all columns but the first, which is kept for a radius."""
     return ndtri(np.maximum(u[:, 1:], 2.0**-54))
 
 
@@ -117,7 +120,7 @@ DOMAINS = {
 class DomainName(str):
     """A name that holds its domain. Being text, it is stored and listed like any other setting."""
 
-    domain: Domain | Drawn
+    domain: Domain | UserDomain
 
 
 def domain_name(value: Any) -> DomainName:
@@ -129,12 +132,12 @@ def domain_name(value: Any) -> DomainName:
     return named
 
 
-def _look_up(word: Any) -> tuple[str, Domain | Drawn]:
+def _look_up(word: Any) -> tuple[str, Domain | UserDomain]:
     name = choose(word, DOMAINS)
     return name, DOMAINS[name]
 
 
-def _checked(own: Any) -> Drawn:
+def _checked(own: Any) -> UserDomain:
     if not callable(own):
         raise ValueError(f"{own!r} is neither a domain's name nor a function draw(rng, n)")
-    return Drawn(own)
+    return UserDomain(own)

@@ -10,23 +10,23 @@ from sweep.model.kernel.targets import MAX_DEGREE
 from sweep.model.kernel.zonal import Zonal, ZonalTarget, target_series
 from sweep.solver import ball
 from sweep.solver.kernel.harmonics import Hypercube
-from sweep.theory.equivalent import Groups, equivalent
+from sweep.theory.equivalent import equivalent
+from sweep.theory.groups import Groups
+from sweep.theory.pair import Pair
 
 _MOST_DEGREES = 256
 _MODES_PER_POINT = 8
 _BITS = 256
 
 
-def log_risks(
-    zonal: Zonal, targets: list[ZonalTarget], n: Array, log_ridges: Array
-) -> tuple[Array, Array]:
+def log_risks(zonal: Zonal, targets: list[ZonalTarget], n: Array, log_ridges: Array) -> Pair:
     """log bias (N, B, T) and log variance (N, B), for sizes (N,) and log ridges (N, B).
 
     They are NaN for an n that comes near the number of modes at hand.
     """
     top, modes = _last_degree(zonal, int(n.max()))
     log_eigenvalues, counts = _spectrum(zonal, top)
-    series = [target_series(zonal.space, target, top, False) for target in targets]
+    series = [target_series(zonal.space, target, top, exact=False) for target in targets]
     power = np.array([[*each.coefficients**2, each.rest] for each in series]).reshape(-1, top + 2)
     power[power < 1e-28] = 0.0  # rounding
     # What has no eigenvalue is never learned. `equivalent` would take it to be, at κ = 0.
@@ -34,12 +34,14 @@ def log_risks(
     counts = np.where(learnable, counts, 0.0)[order]
     sizes = np.broadcast_to(n[:, None].astype(float), log_ridges.shape)
     groups = Groups(log_eigenvalues[order], counts, log(power * learnable)[:, order])
-    log_bias, log_variance = equivalent(groups, log_ridges, sizes)
-    with np.errstate(invalid="ignore"):
-        lost = log(power[:, ~learnable].sum(axis=1)) + np.logaddexp(0, log_variance)[..., None]
-        log_bias = np.logaddexp(log_bias, lost)
+    logs = equivalent(groups, log_ridges, sizes)
+    with np.errstate(invalid="ignore"):  # that power is all bias, and also acts as noise
+        lost = log(power[:, ~learnable].sum(axis=1)) + np.logaddexp(0, logs.variance)[..., None]
+        log_bias = np.logaddexp(logs.bias, lost)
     known = (2 * sizes <= modes) | (not learnable[-1])
-    return np.where(known[..., None], log_bias, np.nan), np.where(known, log_variance, np.nan)
+    return Pair(
+        np.where(known[..., None], log_bias, np.nan), np.where(known, logs.variance, np.nan)
+    )
 
 
 def holds(zonal: Zonal, n: Array, log_variance: Array) -> Array:
@@ -50,7 +52,9 @@ def holds(zonal: Zonal, n: Array, log_variance: Array) -> Array:
     """
     d = zonal.space.d
     crowded = isinstance(zonal.space, Hypercube) and 4 * int(n.max()) > 2**d
-    return (d >= 8 and not crowded) | ~(log_variance > np.log(0.2 if crowded else 1.2)).any(axis=0)
+    nearly_independent = d >= 8 and not crowded
+    large_variance = log_variance > np.log(0.2 if crowded else 1.2)
+    return nearly_independent | ~large_variance.any(axis=0)
 
 
 def _last_degree(zonal: Zonal, n: int) -> tuple[int, int]:

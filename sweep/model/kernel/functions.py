@@ -57,7 +57,7 @@ class Matern(Kernel):
         nu, z = self.nu, x * float(np.sqrt(2 * self.nu))
         if z.dtype != object:
             z = np.minimum(z, 1e4)  # where the kernel has long underflowed; z^ν must not overflow
-        if nu % 1 == 0.5:
+        if nu % 1 == 0.5:  # e^(−z) times a polynomial, by the recurrence of K_ν
             previous, current = np.ones_like(z), 1 + z
             for order in np.arange(1.5, nu).tolist():
                 previous, current = current, current + z * z * previous / (4 * order * (order - 1))
@@ -107,9 +107,10 @@ class DeepTangent(Kernel):
             half = np.sin(x / 2)
             gap = half * half - (np.sin(x) - x * np.cos(x)) / (2 * pi)
             tangent = tangent * (pi - x) / pi + 1 - 2 * gap
-            x = 2 * (
-                each(arb.asin, roots(gap)) if x.dtype == object else np.arcsin(abs(gap) ** 0.5)
-            )
+            if x.dtype == object:
+                x = 2 * each(arb.asin, roots(gap))
+            else:
+                x = 2 * np.arcsin(abs(gap) ** 0.5)
         return tangent
 
     def lacks(self, degree: int) -> bool:
@@ -139,7 +140,7 @@ class Polynomial(Kernel):
         return range(0 if self.offset else self.degree, self.degree + 1)
 
 
-class Function(Kernel):
+class UserFunction(Kernel):
     """A user's k(X, Y), with every result checked. It takes the points as they are, in floats."""
 
     radial = False
@@ -157,7 +158,7 @@ class Function(Kernel):
         return np.array(values, order="C")
 
 
-class Profile(Kernel):
+class UserSubclass(Kernel):
     """A user's subclass of `Kernel`. It is held afresh for each run, so no cache goes stale."""
 
     def __init__(self, own: Kernel) -> None:
@@ -196,7 +197,7 @@ KERNELS: dict[str, Kernel] = {
 
 def needs_unit_vectors(kernel: Kernel) -> bool:
     """Whether it is known only by its profile along the angle."""
-    return not (kernel.radial or isinstance(kernel, Polynomial | Function))
+    return not (kernel.radial or isinstance(kernel, Polynomial | UserFunction))
 
 
 def look_up(word: Any) -> tuple[str, Kernel]:
@@ -213,17 +214,18 @@ def look_up(word: Any) -> tuple[str, Kernel]:
         count = scalar(1, 1000 if family == "ntk" else 32, whole=True)(numbered[2])
     except ValueError as error:
         raise ValueError(f"the number in {word!r} {error}") from None
-    return f"{family}-{count}", DeepTangent(count) if family == "ntk" else Polynomial(count, 1)
+    kernel = DeepTangent(count) if family == "ntk" else Polynomial(count, offset=1)
+    return f"{family}-{count}", kernel
 
 
 def _checked(own: Any) -> Kernel:
     if isinstance(own, type) and issubclass(own, Kernel):
         own = own()
     if isinstance(own, Kernel):
-        return own if is_built_in(type(own)) else Profile(own)
+        return own if is_built_in(type(own)) else UserSubclass(own)
     if not callable(own) or isinstance(own, type):
         raise ValueError(f"{own!r} is neither a kernel's name, a function k(X, Y), nor a Kernel")
-    return Function(own)
+    return UserFunction(own)
 
 
 def kernels(value: Any) -> dict[str, Kernel]:

@@ -11,10 +11,10 @@ from flint import nmod_mat
 from sweep.cells import EPS, Array, Status
 from sweep.model.base import stream
 from sweep.model.kernel import trials, zonal
-from sweep.model.kernel.domains import DOMAINS, Domain, Drawn
-from sweep.model.kernel.functions import Function, Kernel, Polynomial, Profile
+from sweep.model.kernel.domains import DOMAINS, Domain, UserDomain
+from sweep.model.kernel.functions import Kernel, Polynomial, UserFunction, UserSubclass
 from sweep.model.kernel.matrices import Distinct, lift, profile, regression
-from sweep.model.kernel.targets import Labelling, Target
+from sweep.model.kernel.targets import Target, UserTarget
 from sweep.solver.estimate import TOLERANCE
 from sweep.solver.filters.estimator import RIDGE, Estimator
 from sweep.solver.kernel import panels, sampling
@@ -39,8 +39,8 @@ class Setting:
 
     kernel: Kernel
     bandwidth: float
-    domain: Domain | Drawn
-    test_domain: Domain | Drawn
+    domain: Domain | UserDomain
+    test_domain: Domain | UserDomain
     d: int
     budget: float
     rounding: float = 0.0
@@ -48,11 +48,11 @@ class Setting:
 
     @cached_property
     def series(self) -> zonal.Zonal | None:
-        """The kernel as one, if it is a function of the angle, and tested where it is trained."""
+        """The kernel's series, if it is a function of the angle, and tested where it is trained."""
         if not self.domain.space or self.test_domain != self.domain:
             return None
         found = zonal.Zonal(self.kernel, self.bandwidth, self.domain.space(self.d))
-        if isinstance(self.kernel, Function):
+        if isinstance(self.kernel, UserFunction):
             usable = trials.is_zonal(self.kernel, found.space) and found.left_out() < 1e-13
             return found if usable else None
         return found
@@ -66,14 +66,17 @@ def integrate(
     targets: list[Target],
     test_points: int | None,
 ) -> Integrals:
-    """For each ridge, a column for each target's bias and one for the variance."""
+    """A row for each log nλ in `log_shifts`; a column for each target's bias, then the variance."""
     result = Integrals.unknown(len(log_shifts), len(targets) + 1)
     # A user's target has neither balls nor a series, and must not take them from the other columns.
-    has_either = setting.domain.space or not isinstance(setting.kernel, Function)
-    apart = np.array([bool(has_either) and isinstance(f, Labelling) for f in targets] + [False])
-    for columns in filter(len, (np.flatnonzero(~apart), np.flatnonzero(apart))):
+    has_either = bool(setting.domain.space) or not isinstance(setting.kernel, UserFunction)
+    apart = np.array([has_either and isinstance(f, UserTarget) for f in targets] + [False])
+    for columns in np.flatnonzero(~apart), np.flatnonzero(apart):
+        if not len(columns):
+            continue
         chosen = [targets[column] for column in columns if column < len(targets)]
-        risks = _Risks(setting, train, seed, log_shifts, chosen, len(columns) > len(chosen))
+        with_variance = len(columns) > len(chosen)
+        risks = _Risks(setting, train, seed, log_shifts, chosen, with_variance)
         found = risks.on_fixed_nodes(test_points) if test_points else risks.by_best_rule()
         result.means.values[:, columns] = found.means.values
         result.means.status[:, columns] = found.means.status
@@ -106,13 +109,16 @@ class _Risks:
         return self.by_sampling()
 
     def on_fixed_nodes(self, count: int) -> Integrals:
-        found = self._solve(next(self._nodes(_FIXED_SETS, count)), None, _FIXED_SETS)
+        found = self._solve(
+            next(self._nodes(_FIXED_SETS, count)), weights=None, batches=_FIXED_SETS
+        )
         return Integrals(found.means, found.standard_errors().values)
 
     def by_sampling(self) -> Integrals:
         setting = self.setting
         nodes = self._nodes(sampling.SETS, sampling.first_count(len(self.train)))
-        peaks = self.train[: None if setting.test_domain == setting.domain else 0]
+        # Under a shift the sample's points, where the error may peak, need not be test inputs.
+        peaks = self.train if setting.test_domain == setting.domain else self.train[:0]
         solve = partial(self._solve, tolerance=sampling.ROUNDING)
         found = sampling.sampled(solve, nodes, peaks, self._shape, self._most_nodes)
         if self.variance:  # nodes that no noise reaches say nothing of the rest of the domain
@@ -124,10 +130,11 @@ class _Risks:
     def over_corners(self) -> Integrals:
         d = self.setting.d
         bits = np.arange(2**d)[:, None] >> np.arange(d) & 1
-        return Integrals.exact(self._solve((2.0 * bits - 1) / np.sqrt(d), None, 1).means)
+        corners = (2.0 * bits - 1) / np.sqrt(d)
+        return Integrals.exact(self._solve(corners, weights=None, batches=1).means)
 
     def on_panels(self) -> Integrals:
-        """On the interval, or on the circle by its turns."""
+        """Gauss panels in u from 0 to 1, which is the point itself, or its angle over 2π."""
         train, on_circle = self.train, self.setting.d == 2
 
         def place(u: Array) -> Array:
@@ -139,38 +146,39 @@ class _Risks:
             return target(place(u), self.setting.domain)
 
         def edges_of(target: Target) -> Array:
-            function, users = partial(along, target), isinstance(target, Labelling)
+            function, users = partial(along, target), isinstance(target, UserTarget)
             first = panels.revealing(function) if users else np.linspace(0, 1, 9)
             return panels.resolving(function, first)
 
         def solve(u: Array, weights: Array, batches: Array, ridges: Array) -> MeanSquares:
             return self._solve(place(u), weights, batches, ridges)
 
-        rough = np.clip(train[:, 0], 0, 1)
+        kinks = np.clip(train[:, 0], 0, 1)
         if on_circle:
-            rough = np.arctan2(train[:, 1], train[:, 0]) / (2 * np.pi) % 1
+            kinks = np.arctan2(train[:, 1], train[:, 0]) / (2 * np.pi) % 1
             if not self.setting.kernel.radial:  # NTKs have a kink at the opposite point too
-                rough = np.append(rough, (rough + 0.5) % 1)
+                kinks = np.append(kinks, (kinks + 0.5) % 1)
         edges = [edges_of(target) for target in self.targets]
         count = panels.FINE if self._may_peak_anywhere() else 8
         edges.append(np.linspace(0, 1, count + 1))
-        return panels.on_panels(solve, rough, np.concatenate(edges), self._shape, self._most_nodes)
+        return panels.on_panels(solve, kinks, np.concatenate(edges), self._shape, self._most_nodes)
 
     def _may_peak_anywhere(self) -> bool:
         """A kernel that only falls with the distance has its peaks at the sample's points."""
         kernel = self.setting.kernel
-        if not isinstance(kernel, Profile):
-            return isinstance(kernel, Function)
+        if not isinstance(kernel, UserSubclass):
+            return isinstance(kernel, UserFunction)
         values = profile(kernel, np.linspace(0, np.pi, 2**17), self.setting.bandwidth)
         return bool(np.diff(values).max() > 1e-14 * np.abs(values).max())
 
     def by_series(self, series: zonal.Zonal) -> Integrals:
-        """With a short head, which is cheap; then with a long one, and more terms or balls."""
+        """First with few modes in the head (see `zonal`); then many, and more terms or balls."""
         n, result = len(self.train), Integrals.unknown(*self._shape)
         smooth = series.gains_from_balls()
+        ball_budget = self._ball_budget if smooth else 0.0
         attempts = [
             (series, max(64, n // 8), 0.0),
-            (replace(series, thorough=not smooth), max(1024, 4 * n), self._ball_budget * smooth),
+            (replace(series, thorough=not smooth), max(1024, 4 * n), ball_budget),
         ]
         for terms, modes, budget in attempts:
             if len(ridges := np.flatnonzero(result.unresolved().any(axis=1))):
@@ -189,12 +197,12 @@ class _Risks:
     def _fits(self, series: zonal.Zonal) -> bool:
         """Whether the kernel is a function of the angle on this sample too."""
         kernel = series.kernel
-        return not isinstance(kernel, Function) or trials.is_zonal_on(
+        return not isinstance(kernel, UserFunction) or trials.is_zonal_on(
             kernel, series.space, self.train
         )
 
     def _series_matrices(self, series: zonal.Zonal, modes: int, exact: bool) -> Matrices:
-        targets = [target for target in self.targets if not isinstance(target, Labelling)]
+        targets = [target for target in self.targets if not isinstance(target, UserTarget)]
         labels = self._values(self.train, exact)
         return self._completed(series.matrices(self.train, labels, targets, modes, exact))
 
@@ -235,7 +243,7 @@ class _Risks:
         return self.setting.test_domain.nodes(rng, self.setting.d, sets, count)
 
     def _completed(self, matrices: Matrices) -> Matrices:
-        """With what is known of the kernel beyond its values."""
+        """With the kernel's rounding and null space, and which targets interpolation recovers."""
         setting, distinct = self.setting, len(matrices.gram)
         on_cube = setting.domain.space is setting.test_domain.space is Hypercube
         recovered = np.full(len(self.targets), on_cube and distinct == 2**setting.d)
@@ -255,29 +263,28 @@ class _Risks:
         setting, kernel, d = self.setting, self.setting.kernel, self.setting.d
         if not isinstance(kernel, Polynomial):
             return None
-        if setting.estimator.log_cutoffs(self.log_shifts).min() > np.log(
-            0.01 * kernel.of_products(np.ones(1))[0]
-        ):
+        diagonal = kernel.of_products(np.ones(1))[0]
+        if setting.estimator.log_cutoffs(self.log_shifts).min() > np.log(0.01 * diagonal):
             return None
         space = setting.domain.space
         if space:
             full = sum(space(d).multiplicity(degree) for degree in kernel.degrees)
         else:
             full = sum(math.comb(d + degree - 1, degree) for degree in kernel.degrees)
-        rank = min(len(Distinct(self.train).points), full)
-        if space is Hypercube or (space and d == 1):
-            rank = _rank_on_corners(kernel, Distinct(self.train).points)
+        points = Distinct(self.train).points
+        on_corners = space is Hypercube or (space and d == 1)
+        rank = _rank_on_corners(kernel, points) if on_corners else min(len(points), full)
         # Polynomials that agree on the sphere or the hypercube differ off it.
         determined = rank == full and (not space or setting.test_domain == setting.domain)
         return rank, kernel.degrees if determined else range(0)
 
     @property
     def _has_users_targets(self) -> bool:
-        return any(isinstance(target, Labelling) for target in self.targets)
+        return any(isinstance(target, UserTarget) for target in self.targets)
 
     @property
     def _ball_budget(self) -> float:
-        in_floats = self._has_users_targets or isinstance(self.setting.kernel, Function)
+        in_floats = self._has_users_targets or isinstance(self.setting.kernel, UserFunction)
         return 0.0 if in_floats else self.setting.budget
 
     @property

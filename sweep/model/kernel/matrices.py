@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from sweep.cells import Array
 from sweep.errors import InputError
-from sweep.model.kernel.functions import DeepTangent, Function, Kernel, Polynomial
+from sweep.model.kernel.functions import DeepTangent, Kernel, Polynomial, UserFunction
 from sweep.solver import ball
 from sweep.solver.kernel.mean_squares import BLOCK, Matrices
 from sweep.solver.products import dot, times
@@ -55,16 +55,15 @@ def _lengths(points: Array) -> Array:
 
 
 def evaluate(kernel: Kernel, x: Array, z: Array, bandwidth: float, exact: bool) -> Array:
-    """The kernel between the rows of x and of z."""
-    if isinstance(kernel, Function):
+    """The kernel between the rows of x, (m, d), and of z, (n, d): (m, n), in balls if `exact`."""
+    if isinstance(kernel, UserFunction):
         return kernel.between(x, z)
     if isinstance(kernel, Polynomial):
         return kernel.of_products(_products(lift(x, exact), lift(z, exact)))
     if kernel.radial:
-        distances = (
-            _ball_distances(x, z, lift(x, True), lift(z, True)) if exact else _distances(x, z)
-        )
-        return kernel(distances / bandwidth)
+        if exact:
+            return kernel(_ball_distances(x, z, lift(x, exact), lift(z, exact)) / bandwidth)
+        return kernel(_distances(x, z) / bandwidth)
     if _are_unit(x) and _are_unit(z):
         return kernel(angles(x, z, exact))
     left, right = lift(x, exact), lift(z, exact)
@@ -176,7 +175,8 @@ def regression(
     exact: bool,
 ) -> Matrices:
     """The matrices of a regression; `values(exact)` gives the labels (T, n) and truth (T, m)."""
-    (labels, truth), distinct = values(exact), Distinct(train)
+    labels, truth = values(exact)
+    distinct = Distinct(train)
 
     def at(points: Array) -> Array:
         return distinct.columns(evaluate(kernel, points, distinct.points, bandwidth, exact))

@@ -12,8 +12,9 @@ from sweep.cells import Cells, Grid
 from sweep.model.axes import Seeds, choice, count
 from sweep.model.base import Cost, Variable
 from sweep.model.kernel.base import KernelModel
-from sweep.model.kernel.functions import Function, Kernel, Laplace, look_up
-from sweep.model.kernel.spectrum import DOMAINS, MAX_DEGREE, log_eigenvalues, multiplicity
+from sweep.model.kernel.functions import Kernel, Laplace, UserFunction, look_up
+from sweep.model.kernel.spectrum import MAX_DEGREE, SPACES, log_eigenvalues
+from sweep.solver.kernel.harmonics import Space
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,10 +28,12 @@ class KernelSpectrum(KernelModel):
     conventions = "eigenvalue is the n-th largest, under the uniform probability measure."
 
     seeds: Seeds = Field(default=(0,), description="Nothing is drawn, so one is enough.")
-    domain: Annotated[str, choice(DOMAINS)] = Field(
+    domain: Annotated[str, choice(SPACES)] = Field(
         default="sphere", description="`sphere` or `hypercube`."
     )
-    dimension: Annotated[int, count(2, 10**4)] = Field(description="Of the space around it.")
+    dimension: Annotated[int, count(2, 10**4)] = Field(
+        description="How many coordinates a point has."
+    )
 
     @model_validator(mode="after")
     def _has_enough_modes(self) -> Self:
@@ -40,7 +43,7 @@ class KernelSpectrum(KernelModel):
     @model_validator(mode="after")
     def _has_ball_arithmetic(self) -> Self:
         for name, kernel in self.features.items():
-            if isinstance(kernel, Function):
+            if isinstance(kernel, UserFunction):
                 raise ValueError(
                     f"features: {name} is a function, whose small eigenvalues are lost in "
                     "float64; `sweep.spectrum` gives the others"
@@ -56,22 +59,29 @@ class KernelSpectrum(KernelModel):
     def trial_draws(self, features: str) -> dict[str, str]:
         return {}
 
+    @property
+    def _space(self) -> Space:
+        return SPACES[self.domain](self.dimension)
+
     def _degree(self, n: int) -> int:
-        modes = 0
+        """The least degree up to which there are n modes."""
+        space, modes = self._space, 0
         for degree in range(MAX_DEGREE + 1):
-            if (modes := modes + multiplicity(self.domain, self.dimension, degree)) >= n:
+            modes += space.multiplicity(degree)
+            if modes >= n:
                 return degree
         raise ValueError(f"n: there are only {modes:,} modes up to degree {MAX_DEGREE}, not {n:,}")
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
-        return Cost(0, 1e-4 * (10 + self._degree(max(self.n))) ** 2 / len(self.n), 1e7)
+        all_sizes = 1e-4 * (10 + self._degree(max(self.n))) ** 2  # they share one cached spectrum
+        return Cost(flops=0, seconds=all_sizes / len(self.n), memory=1e7)
 
     def compute(self, features: str, n: int, seed: int, grid: Grid) -> dict[str, Cells]:
         """Eigenvalues fall along the even degrees and along the odd ones, but not along both.
 
         So no later degree is above the larger of the last two, and the search can stop there.
         """
-        last = min(MAX_DEGREE, self.dimension) if self.domain == "hypercube" else MAX_DEGREE
+        last = self._space.last_degree(MAX_DEGREE)
         top = min(self._degree(max(self.n)) + 1, last)
         while True:
             value, later = self._nth_largest(self.features[features], n, top)
@@ -83,9 +93,9 @@ class KernelSpectrum(KernelModel):
         """The log of the n-th largest up to the degree `top`, and a bound on those beyond."""
         logs = log_eigenvalues(kernel, self.domain, self.dimension, top, self.bandwidth)
         degrees = sorted(range(top + 1), key=lambda degree: -logs[degree])
-        modes = accumulate(multiplicity(self.domain, self.dimension, degree) for degree in degrees)
+        modes = accumulate(map(self._space.multiplicity, degrees))
         value = next(logs[degree] for degree, total in zip(degrees, modes) if total >= n)
-        complete = multiplicity(self.domain, self.dimension, top + 1) == 0
+        complete = self._space.multiplicity(top + 1) == 0
         return value, -math.inf if complete else max(logs[-2:])
 
     @classmethod

@@ -12,11 +12,11 @@ from sweep.model.base import Coordinate, Cost, Variable, digest_draw, stream
 from sweep.model.coordinates import values_of
 from sweep.model.kernel import equivalent, functions, targets, trials
 from sweep.model.kernel.base import KernelModel
-from sweep.model.kernel.domains import DOMAINS, Domain, Drawn, domain_name
-from sweep.model.kernel.functions import Function
+from sweep.model.kernel.domains import DOMAINS, Domain, UserDomain, domain_name
+from sweep.model.kernel.functions import UserFunction
 from sweep.model.kernel.integrate import Setting, integrate
 from sweep.model.kernel.matrices import evaluate
-from sweep.model.kernel.targets import TARGETS, Harmonic, Labelling, Target
+from sweep.model.kernel.targets import TARGETS, Harmonic, Target, UserTarget
 from sweep.model.kernel.zonal import Zonal
 from sweep.model.ridge import CONVENTION, EstimatorKey, RidgeKeys
 from sweep.solver.filters.estimator import Estimator
@@ -42,18 +42,21 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
         "`draw(rng, n)`."
     )
     test_domain: _Domain | None = Field(
-        default=None, title="test domain", description="The same, for where the risk is taken."
+        default=None,
+        title="test domain",
+        description="Where the test inputs are drawn; named like `domain`.",
     )
     dimension: Annotated[int, count(1, 10**4)] | None = Field(
-        default=None, description="Of the points of a ball, sphere, hypercube or Gaussian."
+        default=None, description="How many coordinates a point has."
     )
     target: Annotated[dict[str, Target], BeforeValidator(targets.targets)] = Field(
         default={"cosine": TARGETS["cosine"]},
-        description="An axis: `linear`, `cosine`, `kink`, `step`, `degree-2`, or a function "
+        description="Targets: `linear`, `cosine`, `kink`, `step`, `degree-2`, or a function "
         "`f(X)`.",
     )
     test_points: Annotated[int, count(64, 2**20)] | None = Field(
-        default=None, description="A power of two: so many nodes, whatever their error."
+        default=None,
+        description="A fixed number of test inputs, a power of two, however large the error.",
     )
 
     _d: int = PrivateAttr()
@@ -70,10 +73,10 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
             self._check_target(name, target, points)
         for name, kernel in self.features.items():
             with trials.trying("features", name):
-                if isinstance(kernel, Function):
+                if isinstance(kernel, UserFunction):
                     self._rounding[name] = trials.checked_rounding(kernel, points)
                 elif functions.needs_unit_vectors(kernel):
-                    evaluate(kernel, points, points, self.bandwidth, False)
+                    evaluate(kernel, points, points, self.bandwidth, exact=False)
         return self
 
     def _domains(self) -> dict[str, Any]:
@@ -85,16 +88,15 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
         d = self.dimension
         for key, name in self._domains().items():
             own = name.domain.dimension
-            if isinstance(name.domain, Drawn):
+            if isinstance(name.domain, UserDomain):
                 with trials.trying(key, name):
                     own = name.domain.draw(stream(0, "trial"), trials.POINTS).shape[1]
             if own and d not in (None, own):
+                problem = f"the {name} has dimension {own}, not {d}"
+                if not self.dimension:
+                    raise ValueError(f"{key}: {problem}; both domains need the same")
                 advice = "use the ball" if name in DOMAINS else "leave dimension out"
-                wrong = "dimension" if self.dimension else key
-                raise ValueError(
-                    f"{wrong}: the {name} has dimension {own}, not {d}; "
-                    f"{advice if self.dimension else 'both domains need the same'}"
-                )
+                raise ValueError(f"dimension: {problem}; {advice}")
             d = d or own
         if d is None:
             raise ValueError(f"dimension: the {self.domain} needs one, that of its points")
@@ -111,15 +113,15 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
         with trials.trying("target", name):
             if isinstance(target, Harmonic):
                 target.check(self._inputs, self._d)
-            if isinstance(target, Labelling):
+            if isinstance(target, UserTarget):
                 trials.check_target(target, self._inputs, points)
 
     @property
-    def _inputs(self) -> Domain | Drawn:
+    def _inputs(self) -> Domain | UserDomain:
         return self._domains()["domain"].domain
 
     @property
-    def _test_inputs(self) -> Domain | Drawn:
+    def _test_inputs(self) -> Domain | UserDomain:
         return self._domains()["test_domain"].domain if self.test_domain else self._inputs
 
     def own_axes(self) -> Grid:
@@ -150,26 +152,25 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
         nodes = DOMAINS["interval"].nodes(stream(0, "trial"), d=1, sets=8, count=64)
         draws = super().trial_draws(features) | {"Sobol sets": digest_draw(next(nodes))}
         for key, name in self._domains().items():
-            if isinstance(name.domain, Drawn):
+            if isinstance(name.domain, UserDomain):
                 draws[f"{key} {name}"] = digest_draw(trials.trial_points(name.domain, self._d))
         return draws
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
-        """Of the first round. Rules that must grow take a few times that."""
+        """Of the first round, on m nodes. Rules that must grow take a few times that."""
         test = self._test_inputs
         if self.test_points:
             m = self.test_points
         elif test == DOMAINS["interval"] or (test.space and self._d == 2):
-            users = isinstance(self.features[features], Function)
+            users = isinstance(self.features[features], UserFunction)
             m = panels.NODES_PER_PANEL * (n + (panels.FINE if users else 64))
         else:
             m = 2 * n if test.space else 4 * sampling.first_count(n)
         ridges = sizes[self.ridge_axis]
-        flops = (
-            (2 * m + 8 * n) * n * n
-            if ridges >= 3 or self.estimator != "ridge"
-            else (2.4 * m + 0.5 * n) * n * n * ridges
-        )
+        if ridges >= 3 or self.estimator != "ridge":  # one factorisation serves all ridges
+            flops = (2.0 * m + 8 * n) * n * n
+        else:
+            flops = (2.4 * m + 0.5 * n) * n * n * ridges
         memory = 64 * n * n + 40 * min(n * m, 2**23) + 32 * self._d * (n + m)
         return Cost(flops, 5e-3 + 2e-8 * n * (n + m), memory)
 
@@ -180,14 +181,14 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
     def _setting(self, features: str) -> Setting:
         if features not in self._settings:
             self._settings[features] = Setting(
-                self.features[features],
-                self.bandwidth,
-                self._inputs,
-                self._test_inputs,
-                self._d,
-                self.precision_budget,
-                self._rounding.get(features, 0.0),
-                Estimator.named(self.estimator),
+                kernel=self.features[features],
+                bandwidth=self.bandwidth,
+                domain=self._inputs,
+                test_domain=self._test_inputs,
+                d=self._d,
+                budget=self.precision_budget,
+                rounding=self._rounding.get(features, 0.0),
+                estimator=Estimator.named(self.estimator),
             )
         return self._settings[features]
 
@@ -214,10 +215,9 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
     def restore(cls, features: str, settings: Mapping[str, Any]) -> Self:
         """With the built-in kernel, domain and targets that its theory can speak of, if any."""
         users, domain = settings["users_own"], settings["domain"]
-        unknown = settings.get("test_domain") not in (None, domain) or any(
-            f"{key} {domain}" in users for key in ("domain", "test_domain")
-        )
-        known = features not in users and not unknown
+        shifted = settings.get("test_domain") not in (None, domain)
+        users_domain = any(f"{key} {domain}" in users for key in ("domain", "test_domain"))
+        known = not (features in users or users_domain or shifted)
         built_in = [name for name in settings["target"] if f"target {name}" not in users]
         held = {
             "features": dict([functions.look_up(features)] if known else []),
@@ -231,7 +231,9 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
 
         from sweep.model.claims import Theory
 
-        space, d = DOMAINS[self.domain].space if self.features else None, self.dimension or 1
+        if not self.features:  # `restore` has found nothing that the theory covers
+            return {}
+        space, d = DOMAINS[self.domain].space, self.dimension or 1
         if not space or d == 1:
             return {}
         zonal = Zonal(next(iter(self.features.values())), self.bandwidth, space(d))
@@ -240,7 +242,8 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
         chosen: list[Any] = [self.target[name] for name in grid["target"][known]]
         log_ridges = self.log_ridges(n[:, None], grid)
         log_bias = np.full((*log_ridges.shape, len(known)), np.nan)
-        log_bias[..., known], log_variance = equivalent.log_risks(zonal, chosen, n, log_ridges)
+        expected = equivalent.log_risks(zonal, chosen, n, log_ridges)
+        log_bias[..., known], log_variance = expected.bias, expected.variance
         dims = "n", self.ridge_axis, "target"
         valid = xr.DataArray(equivalent.holds(zonal, n, log_variance), dims=self.ridge_axis)
         is_ridge = xr.DataArray(self.is_ridge(log_ridges), dims=dims[:2])

@@ -16,7 +16,7 @@ from sweep.errors import InputError
 from sweep.model.axes import choose, scalar
 from sweep.model.base import stream
 from sweep.model.kernel import trials
-from sweep.model.kernel.functions import Function, Kernel, kernels
+from sweep.model.kernel.functions import Kernel, UserFunction, kernels
 from sweep.model.kernel.zonal import Zonal
 from sweep.solver.ball import BELOW_FLOAT64, balls, precision
 from sweep.solver.estimate import TOLERANCE
@@ -24,7 +24,7 @@ from sweep.solver.kernel.harmonics import Hypercube, Space, Sphere
 from sweep.theory.tail import WithTail
 
 MAX_DEGREE = 512
-DOMAINS: dict[str, type[Space]] = {"sphere": Sphere, "hypercube": Hypercube}
+SPACES: dict[str, type[Space]] = {"sphere": Sphere, "hypercube": Hypercube}
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def spectrum(
     [1.0, 3.0, 5.0]
     """
     try:
-        space = DOMAINS[choose(domain, DOMAINS)](scalar(2, 10**4, whole=True)(dimension))
+        space = SPACES[choose(domain, SPACES)](scalar(2, 10**4, whole=True)(dimension))
         top = space.last_degree(scalar(0, MAX_DEGREE, whole=True)(max_degree))
         ((name, function),) = kernels([kernel]).items()
         zonal = Zonal(function, scalar(0, 1e100, above=True)(bandwidth), space)
@@ -110,7 +110,7 @@ def spectrum(
             "lower it"
         )
     counts = np.array(modes, dtype=float)
-    if isinstance(function, Function):
+    if isinstance(function, UserFunction):
         with trials.trying("kernel", name):
             values = _in_floats(function, zonal, counts)
         _warn_of_zeros(name, values[:-1])
@@ -120,24 +120,18 @@ def spectrum(
     return Spectrum(WithTail.of(values[:-1], tail), counts, tail)
 
 
-def multiplicity(domain: str, d: int, degree: int) -> int:
-    """The number of modes of one degree."""
-    return DOMAINS[domain](d).multiplicity(degree)
-
-
 def log_eigenvalues(
     kernel: Kernel, domain: str, d: int, top: int, bandwidth: float
 ) -> tuple[float, ...]:
     """The logarithm of each degree's eigenvalue up to `top`, with -inf where it vanishes."""
-    return _logs_in_balls(Zonal(kernel, bandwidth, DOMAINS[domain](d)), top)[:-1]
+    return _logs_in_balls(Zonal(kernel, bandwidth, SPACES[domain](d)), top)[:-1]
 
 
 def _warn_of_zeros(name: str, eigenvalues: Array) -> None:
     """Floats cannot tell an eigenvalue that vanishes from one that is small."""
     if degrees := np.flatnonzero(eigenvalues == 0).tolist():
-        listed = ", ".join(
-            map(str, degrees if len(degrees) <= 8 else [*degrees[:6], "…", degrees[-1]])
-        )
+        shown = degrees if len(degrees) <= 8 else [*degrees[:6], "…", degrees[-1]]
+        listed = ", ".join(map(str, shown))
         warnings.warn(
             f"kernel: {name}: float64 does not resolve the eigenvalues of degree {listed}. "
             "They are given as 0, but may be positive, and their trace is left in the tail. "
@@ -147,7 +141,7 @@ def _warn_of_zeros(name: str, eigenvalues: Array) -> None:
         )
 
 
-def _in_floats(function: Function, zonal: Zonal, counts: Array) -> Array:
+def _in_floats(function: UserFunction, zonal: Zonal, counts: Array) -> Array:
     """The eigenvalues on which two rules agree, and then the tail."""
     space = zonal.space
     rounding = trials.checked_rounding(function, space.draw(stream(0, "trial"), trials.POINTS))
@@ -167,7 +161,7 @@ def _in_floats(function: Function, zonal: Zonal, counts: Array) -> Array:
 
 @lru_cache(maxsize=32)
 def _logs_in_balls(zonal: Zonal, top: int) -> tuple[float, ...]:
-    """Of each eigenvalue, and then of the tail.
+    """The logarithm of each eigenvalue E[κ(t) P_ℓ(t)], and then of the tail.
 
     Precision and quadrature are refined together, until two rounds agree.
     """

@@ -1,4 +1,4 @@
-"""Target functions. The built-in ones take floats or balls, and are zonal about some direction."""
+"""Target functions. The built-in ones take floats or balls, and have a series in `zonal`."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from sweep.cells import Array
 from sweep.errors import InputError
 from sweep.inputs import real_array
 from sweep.model.axes import choose, scalar
-from sweep.model.kernel.domains import Domain, Drawn
+from sweep.model.kernel.domains import Domain, UserDomain
 from sweep.model.kernel.functions import pi_like
 from sweep.model.named import by_name
 from sweep.solver.kernel.harmonics import Hypercube, Sphere
@@ -25,12 +25,12 @@ _STEP = 0.3 + 1e-12
 
 @dataclass(frozen=True)
 class OfSum:
-    """A function of the sum of the coordinates, smooth but at `jump`."""
+    """A function of the sum of the coordinates, smooth but for a step or kink at `jump`."""
 
     profile: Callable[[Array], Array]
     jump: float | None = None
 
-    def __call__(self, x: Array, domain: Domain | Drawn) -> Array:
+    def __call__(self, x: Array, domain: Domain | UserDomain) -> Array:
         return self.profile(x.sum(axis=1))
 
 
@@ -43,7 +43,7 @@ class Harmonic:
 
     degree: int
 
-    def __call__(self, x: Array, domain: Domain | Drawn) -> Array:
+    def __call__(self, x: Array, domain: Domain | UserDomain) -> Array:
         d = x.shape[1]
         if domain.space is Hypercube:
             zonal = Hypercube(d).polynomials(x.sum(axis=1) / _root(d, x))
@@ -53,7 +53,7 @@ class Harmonic:
         moment = domain.radial_moment(d, self.degree) if domain.radial_moment else 1.0
         return next(islice(zonal, self.degree, None)) * _root(modes, x) / math.sqrt(moment)
 
-    def check(self, domain: Domain | Drawn, d: int) -> None:
+    def check(self, domain: Domain | UserDomain, d: int) -> None:
         if domain.space is Hypercube:
             if self.degree > d:
                 raise InputError(f"the hypercube of dimension {d} has no degree above {d}")
@@ -68,17 +68,17 @@ class Harmonic:
 class FirstCoordinate:
     degree = 1
 
-    def __call__(self, x: Array, domain: Domain | Drawn) -> Array:
+    def __call__(self, x: Array, domain: Domain | UserDomain) -> Array:
         return x[:, 0]
 
 
 @dataclass(frozen=True)
-class Labelling:
+class UserTarget:
     """A user's f(X), with every result checked."""
 
     own: Callable[..., Any]
 
-    def __call__(self, x: Array, domain: Domain | Drawn) -> Array:
+    def __call__(self, x: Array, domain: Domain | UserDomain) -> Array:
         values = real_array("f(X)", self.own(x.copy()))
         if values.shape not in ((len(x),), (len(x), 1)):
             raise InputError(
@@ -87,10 +87,11 @@ class Labelling:
         return values.ravel()
 
 
-Target = OfSum | Harmonic | FirstCoordinate | Labelling
+Target = OfSum | Harmonic | FirstCoordinate | UserTarget
 
 
 def _root(count: int, like: Array) -> Array:
+    """√count in the arithmetic of `like`, which holds floats or balls."""
     return np.sqrt(0 * like[:1, 0] + count) if like.dtype == object else np.sqrt(float(count))
 
 
@@ -103,7 +104,7 @@ def _kink(t: Array) -> Array:
 
 
 def _step(t: Array) -> Array:
-    return 0 * t + np.where(t > _STEP, 1, -1)
+    return 0 * t + np.where(t > _STEP, 1, -1)  # in the arithmetic of t
 
 
 TARGETS: dict[str, Target] = {
@@ -128,7 +129,7 @@ def look_up(word: Any) -> tuple[str, Target]:
 def _checked(own: Any) -> Target:
     if not callable(own):
         raise ValueError(f"{own!r} is neither a target's name nor a function f(X)")
-    return Labelling(own)
+    return UserTarget(own)
 
 
 def targets(value: Any) -> dict[str, Target]:

@@ -8,9 +8,9 @@ import numpy as np
 from sweep.cells import EPS, Array
 from sweep.errors import InputError
 from sweep.model.base import stream
-from sweep.model.kernel.domains import Domain, Drawn
-from sweep.model.kernel.functions import Function
-from sweep.model.kernel.targets import Labelling
+from sweep.model.kernel.domains import Domain, UserDomain
+from sweep.model.kernel.functions import UserFunction
+from sweep.model.kernel.targets import UserTarget
 from sweep.solver.kernel.harmonics import Space
 
 POINTS = 96
@@ -32,14 +32,14 @@ def trying(key: str, name: str) -> Iterator[None]:
         raise InputError(f"{key}: {name}: {cause}") from error
 
 
-def trial_points(domain: Domain | Drawn, d: int) -> Array:
+def trial_points(domain: Domain | UserDomain, d: int) -> Array:
     first, second = (domain.draw(stream(0, "trial"), POINTS, d) for _ in range(2))
     if not np.array_equal(first, second):
         raise InputError("it gave two different draws from one seed; use only its rng")
     return first
 
 
-def checked_rounding(kernel: Function, points: Array) -> float:
+def checked_rounding(kernel: UserFunction, points: Array) -> float:
     """Require a kernel to be symmetric and positive on the points, and measure its rounding.
 
     That is relative to its largest value. It is far above ε if the kernel works in float32, or
@@ -67,7 +67,7 @@ def checked_rounding(kernel: Function, points: Array) -> float:
     return rounding / size
 
 
-def check_target(target: Labelling, domain: Domain | Drawn, points: Array) -> None:
+def check_target(target: UserTarget, domain: Domain | UserDomain, points: Array) -> None:
     """Require a value that depends on the point alone."""
     whole, part = target(points, domain), target(points[:5], domain)
     if np.abs(part - whole[:5]).max() > 1e-6 * np.abs(whole).max():
@@ -76,14 +76,14 @@ def check_target(target: Labelling, domain: Domain | Drawn, points: Array) -> No
         )
 
 
-def along_angles(kernel: Function, space: Space, angles: Array, seed: int = 0) -> Array:
+def along_angles(kernel: UserFunction, space: Space, angles: Array, seed: int = 0) -> Array:
     """The kernel between a random point and others at these angles from it."""
     rng = stream(seed, "angles")
     point = space.draw(rng, 1)
     return kernel.between(point, space.at_angles(rng, point[0], angles))[0]
 
 
-def is_zonal(kernel: Function, space: Space, slack: float = CLEAN) -> bool:
+def is_zonal(kernel: UserFunction, space: Space, slack: float = CLEAN) -> bool:
     """Whether it depends on the angle alone, at every scale and from many points."""
     angles = np.concatenate([[0], np.geomspace(1e-6, 1, 24), np.linspace(1, np.pi, 16)])
     profiles = np.array([along_angles(kernel, space, angles, seed) for seed in range(64)])
@@ -94,7 +94,7 @@ def is_zonal(kernel: Function, space: Space, slack: float = CLEAN) -> bool:
     return all(is_zonal_on(kernel, space, points, slack) for points in batches)
 
 
-def is_zonal_on(kernel: Function, space: Space, points: Array, slack: float = CLEAN) -> bool:
+def is_zonal_on(kernel: UserFunction, space: Space, points: Array, slack: float = CLEAN) -> bool:
     """Whether it equals its profile from each point to itself, to the nearest, and to one more."""
     rows, gram = np.arange(len(points)), kernel.between(points, points)
     nearest = (points @ points.T - 3 * np.eye(len(points))).argmax(axis=1)

@@ -1,9 +1,12 @@
 """The risk on the sphere and the hypercube, from the series of the kernel and of the targets.
 
-With a_k and c_k their coefficients, E k(x, u) k(z, u) = Σ a_k² Q_k(x · z), and
-E k(x, u) f(u) = Σ a_k c_k Q_k(x · e) for a target that is zonal about e. The bias from these
-moments is a difference of large terms. So the leading degrees, the head, are taken out and kept as
-a sum of squares over their modes, which stand in for test points.
+A function is zonal if it depends only on the angle to one direction, its pole. With a_k and c_k the
+coefficients of the kernel and of a target, by degree,
+
+    E k(x, u) k(z, u) = Σ a_k² Q_k(x · z)        E k(x, u) f(u) = Σ a_k c_k Q_k(x · pole).
+
+The bias from these moments is a difference of large terms. So the leading degrees, the head, are
+taken out and kept as a sum of squares over their modes, which stand in for test points.
 """
 
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ import numpy as np
 from flint import arb, ctx
 
 from sweep.cells import Array
-from sweep.model.kernel.functions import Function, Kernel
+from sweep.model.kernel.functions import Kernel, UserFunction
 from sweep.model.kernel.matrices import Distinct, angles, evaluate, profile
 from sweep.model.kernel.targets import FirstCoordinate, Harmonic, OfSum
 from sweep.model.kernel.trials import along_angles
@@ -30,6 +33,19 @@ _MOST_CORNER_TERMS = 2e6  # the hypercube's series are always found in balls
 
 
 @dataclass(frozen=True)
+class _TargetTail:
+    """What a target has beyond the head.
+
+    cross: E k(x, u) f(u) at each point x. power: E f². cross_error: the norm of what the series
+    leave out of `cross`.
+    """
+
+    cross: Array
+    power: float
+    cross_error: float
+
+
+@dataclass(frozen=True)
 class Zonal:
     """A kernel of the angle, on a space. thorough: whether to spend seconds on a longer series."""
 
@@ -39,7 +55,7 @@ class Zonal:
     thorough: bool = False
 
     def __call__(self, between: Array) -> Array:
-        if isinstance(self.kernel, Function):
+        if isinstance(self.kernel, UserFunction):
             return along_angles(self.kernel, self.space, between)
         return profile(self.kernel, between, self.bandwidth)
 
@@ -73,7 +89,6 @@ class Zonal:
             self._target_tail(target, distinct, y, head, left_out)
             for target, y in zip(targets, labels)
         ]
-        columns = [np.array([tail[i] for tail in tails]) for i in range(3)]
         return Matrices(
             gram=distinct.square(evaluate(self.kernel, points, points, self.bandwidth, exact)),
             cross=distinct.columns(cross),
@@ -82,10 +97,10 @@ class Zonal:
             weights=np.ones(len(cross)),
             rest=Moments(
                 second=distinct.square(_tail(self, None, head, _bits(exact))(between)),
-                cross=columns[0].reshape(labels.shape),
-                power=columns[1],
+                cross=np.array([tail.cross for tail in tails]).reshape(labels.shape),
+                power=np.array([tail.power for tail in tails]),
                 second_left_out=left_out,
-                cross_left_out=columns[2],
+                cross_left_out=np.array([tail.cross_error for tail in tails]),
             ),
         )
 
@@ -104,23 +119,24 @@ class Zonal:
 
     def _target_tail(
         self, target: ZonalTarget, distinct: Distinct, labels: Array, head: int, left_out: float
-    ) -> tuple[Array, float, float]:
-        """Beyond the head: its cross term, its power, and the norm of the cross term's error."""
+    ) -> _TargetTail:
         exact = labels.dtype == object
         own, series = _target_expansion(self, target, _bits(exact)), self.expansion(exact)
         product = own.rest * left_out
-        power, bound = own.power_from(head), (product.abs_upper() if exact else product) ** 0.5
+        power = own.power_from(head)
+        bound = (product.abs_upper() if exact else product) ** 0.5  # by Cauchy–Schwarz
         if not isinstance(target, OfSum):  # an eigenfunction
             degree = target.degree
             in_tail = head <= degree < len(series.coefficients)
             root = _like(self.space.multiplicity(degree), exact) ** 0.5
-            return labels * (series.coefficients[degree] / root if in_tail else 0), power, bound
+            eigenvalue = series.coefficients[degree] / root if in_tail else 0
+            return _TargetTail(labels * eigenvalue, power, bound)
         to_pole = angles(pole(target, self.space), distinct.points, exact)
         cross = distinct.columns(_tail(self, target, head, _bits(exact))(to_pole))[0]
         if not exact:  # a series that still matters there gets less from all its later terms
             last_half = _tail(self, target, len(series.coefficients) // 2, 0)(to_pole)
             bound = min(bound, np.linalg.norm(distinct.columns(last_half)))
-        return cross, power, bound
+        return _TargetTail(cross, power, bound)
 
 
 def _bits(exact: bool) -> int:
@@ -147,13 +163,15 @@ def _kernel_expansion(zonal: Zonal, bits: int) -> Expansion:
         lengths = dict.fromkeys(lengths, min(lengths.values()))
     if bits:
         lengths = {length: arb(2) ** -bits for length in (64, 128, 256, 512) if 4 * length <= bits}
-    found = space.expand(zonal, top := space.last_degree(_SHORTEST), exact=bits > 0)
+    top = space.last_degree(_SHORTEST)
+    found = space.expand(zonal, top, exact=bits > 0)
     for length, enough in lengths.items():
         longer = space.last_degree(length)
         too_long = isinstance(space, Hypercube) and longer * space.d > _MOST_CORNER_TERMS
         if found.rest < enough * found.power_from(0) or longer == top or too_long:
             break
-        found = space.expand(zonal, top := longer, exact=bits > 0)
+        top = longer
+        found = space.expand(zonal, top, exact=bits > 0)
     return found
 
 
@@ -165,8 +183,10 @@ def _target_expansion(zonal: Zonal, target: ZonalTarget, bits: int) -> Expansion
 
 
 def target_series(space: Space, target: ZonalTarget, top: int, exact: bool) -> Expansion:
-    if not isinstance(target, OfSum):
-        norm = _like(1, exact) / _like(1 if isinstance(target, Harmonic) else space.d, exact) ** 0.5
+    """Its coefficients c_k up to the degree `top`."""
+    if not isinstance(target, OfSum):  # it has one degree; E x₁² = 1/d, and a harmonic has norm 1
+        inverse_power = 1 if isinstance(target, Harmonic) else space.d
+        norm = _like(1, exact) / _like(inverse_power, exact) ** 0.5
         coefficients = (np.arange(top + 1) == target.degree) * 1.0
         return Expansion((ball.balls(coefficients) if exact else coefficients) * norm, 0 * norm)
 
@@ -182,9 +202,7 @@ def target_series(space: Space, target: ZonalTarget, top: int, exact: bool) -> E
 def _tail(zonal: Zonal, target: OfSum | None, head: int, bits: int) -> OfAngle:
     """Σ a_k c_k Q_k beyond the head; with no target, Σ a_k² Q_k."""
     series = zonal.expansion(bits > 0)
-    weights = (
-        series.coefficients
-        * (_target_expansion(zonal, target, bits) if target else series).coefficients
-    )
+    other = _target_expansion(zonal, target, bits) if target else series
+    weights = series.coefficients * other.coefficients
     weights[:head] = 0
     return zonal.space.series(weights)

@@ -13,7 +13,7 @@ from sweep.cells import Array, Grid
 from sweep.hashing import array_digest
 from sweep.model.axes import choice
 from sweep.model.base import Coordinate, Cost, Model, Variable, stream
-from sweep.model.features import Custom, Family, Sine, fair_signs, families
+from sweep.model.features import Family, Sine, UserFamily, fair_signs, families
 from sweep.model.linear import trials
 from sweep.model.linear.cost import projected_cost, solver_cost
 from sweep.model.linear.width import Projector, projected_sample, width_at, width_rule
@@ -28,6 +28,8 @@ TARGET_AXES = ("r", "s")
 
 
 class Linear(EstimatorKey, RidgeKeys, Model):
+    """Draws the design, the signs and the projection. A subclass gives the spectrum and target."""
+
     features: Annotated[dict[str, Family], BeforeValidator(families)] = Field(
         description="Any of `gaussian`, `rademacher` and `sine`, or your own."
     )
@@ -69,7 +71,7 @@ class Linear(EstimatorKey, RidgeKeys, Model):
 
     def trial_draws(self, features: str) -> dict[str, str]:
         family, draws = self.features[features], super().trial_draws(features)
-        if isinstance(family, Custom):
+        if isinstance(family, UserFamily):
             shapes = [(n, self.columns(features, n)) for n in self.n]
             return draws | trials.checked_draws(features, family, shapes)
         return draws | {"design": trials.digest(family, 8, 2)}
@@ -89,6 +91,7 @@ class Linear(EstimatorKey, RidgeKeys, Model):
         }
 
     def rank(self, features: str, n: int) -> float:
+        """p, which may be inf, and so more than the columns that are drawn."""
         return self.columns(features, n)
 
     def family(self, features: str) -> Family:
@@ -110,7 +113,7 @@ class Linear(EstimatorKey, RidgeKeys, Model):
         return None if self.width is None else width_at(str(self.width), n)
 
     def projection(self, features: str, n: int, seed: int) -> Array | None:
-        """F, with its scale."""
+        """F, (p, width), with entries N(0, 1/width)."""
         if (width := self.width_at(n)) is None:
             return None
         return Projector.of(seed, self.columns(features, n)).matrix(width) / np.sqrt(width)
@@ -124,10 +127,10 @@ class Linear(EstimatorKey, RidgeKeys, Model):
         if (width := self.width_at(n)) is None:
             yield draw(), None
             return
-        drawer: tuple[object, ...] = type(family), *vars(family).values()
-        if isinstance(family, Custom):  # only its draw tells whether it is still the same
-            drawer = array_digest(self.design(features, n, seed)), type(family.own)
-        key = features, drawer, n, self.columns(features, n)
+        identity: tuple[object, ...] = type(family), *vars(family).values()
+        if isinstance(family, UserFamily):  # only its draw tells whether it is still the same
+            identity = array_digest(self.design(features, n, seed)), type(family.own)
+        key = features, identity, n, self.columns(features, n)
         with projected_sample(key, draw, seed, width) as sample:
             yield sample
 
@@ -147,4 +150,4 @@ class Linear(EstimatorKey, RidgeKeys, Model):
         p, targets = self.columns(features, n), sizes.get("r", sizes.get("s", 1))
         if (width := self.width_at(n)) is not None:
             return projected_cost(n, p, width, spectra, ridges, targets)
-        return solver_cost(n, p, spectra, ridges, targets, self.estimator == "ridge")
+        return solver_cost(n, p, spectra, ridges, targets, is_ridge=self.estimator == "ridge")

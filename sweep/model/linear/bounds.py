@@ -10,10 +10,12 @@ from pydantic import field_validator, model_validator
 from sweep.cells import Array, Cells, Grid
 from sweep.model.base import Cost, Variable
 from sweep.model.linear.spectral import Spectral
-from sweep.theory.bounds import default_splits, log_bounds
+from sweep.theory.bounds import MOST_SPLITS, default_splits, log_bounds
 
 
 class Bounded(Spectral):
+    """The `bounds` model."""
+
     @field_validator("p")
     @classmethod
     def _finite(cls, p: str | None) -> str | None:
@@ -44,7 +46,8 @@ class Bounded(Spectral):
         return variables
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
-        cost, splits = super().cost(features, n, sizes), min(n, 64) * sizes["a"]
+        cost = super().cost(features, n, sizes)
+        splits = min(n, MOST_SPLITS) * sizes["a"]
         flops = 10 * n * n * self.columns(features, n)
         return Cost(cost.flops + splits * flops, cost.seconds + splits * 4e-4, 3 * cost.memory)
 

@@ -17,11 +17,13 @@ _SOLVE_SECONDS = 3e-7  # a row of a tridiagonal system
 
 
 def solver_cost(n: int, p: int, spectra: int, ridges: int, targets: int, is_ridge: bool) -> Cost:
+    """Of so many spectra, ridges and targets on one (n, p) design."""
     m = min(n, p)
     rotation = 3 * n * m * p
     grams = 1.1 * m * m * (p - m) * min(2 * spectra, _SHARED_GRAMS)
     # A Cholesky inverse for each of one or two ridges; for more, one tridiagonalisation.
-    factors = m**3 * (1 + (2.6 * ridges if ridges < 3 else 6) if is_ridge else 3 + _EIGENVECTORS)
+    for_ridges = 2.6 * ridges if ridges < 3 else 6
+    factors = m**3 * (1 + for_ridges if is_ridge else 3 + _EIGENVECTORS)
     solves = m * targets * (4 * p + m * (10 + 4 * ridges)) + 100 * m * m * ridges
     entries = m * m + targets * (p + 2 * m * ridges)
     each = _SPECTRUM_SECONDS + _PASS_SECONDS * entries + _SOLVE_SECONDS * m * ridges

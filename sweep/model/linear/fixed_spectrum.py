@@ -17,7 +17,7 @@ from sweep.model.problem import Problem
 from sweep.model.ridge import CONVENTION
 from sweep.solver.arrays import ArrayProblems, solve_arrays
 from sweep.solver.filters.estimator import Estimator
-from sweep.theory.equivalent import predict
+from sweep.theory.predict import predict
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -91,7 +91,9 @@ class FixedSpectrum(Linear):
 
         from sweep.model.claims import Theory
 
-        spectra = ["eigenvalues"] + ([] if self.test_spectrum() is None else ["test_eigenvalues"])
+        spectra = ["eigenvalues"]
+        if self.test_spectrum() is not None:
+            spectra.append("test_eigenvalues")
         if not {*spectra, "target"} <= ds.coords.keys():  # as after ds[["bias"]]
             return {}
         stored = ds.coords.to_dataset()[[*spectra, "target"]]
@@ -137,6 +139,8 @@ def _target(value: Any) -> Array:
 
 
 class Arrays(FixedSpectrum):
+    """The `arrays` model."""
+
     eigenvalues: Annotated[Any, BeforeValidator(_eigenvalues)] = Field(
         description="The spectrum, in any order, zeros allowed."
     )

@@ -62,7 +62,8 @@ def _in_balls(laws: Laws, factor: float = 1.0) -> Laws:
 
 def _gram(points: Array, s: arb) -> arb_mat:
     """Σ_k ω_k^(−s) 2 sin(ω_k x) sin(ω_k x′) = C(x − x′) − C(x + x′), where C(2 − t) = −C(t)."""
-    n, x, cosines = len(points), ball.balls(points), _series(s, odd=False)
+    n, x = len(points), ball.balls(points)
+    cosines = _series(s, odd=False)
     rows, columns = np.triu_indices(n)
     beyond, sums = points[rows] > 1 - points[columns], x[rows] + x[columns]
     near = ball.each(cosines, np.abs(x[rows] - x[columns]))

@@ -15,14 +15,16 @@ from sweep.cells import Array
 from sweep.model.claims import Theory
 from sweep.model.linear.predictions import Regime, Sweep, predictions
 from sweep.theory.equivalent import under_parameterised
-from sweep.theory.laws import Pair, limits
+from sweep.theory.laws import limits
+from sweep.theory.pair import Pair
 from sweep.theory.rates import prior_bias, table_1
 
 
 def paper_claims(swept: Sweep, independent: bool) -> dict[str, Theory]:
     """The theory of `bias` and of `variance`. Each field has the same shape for any family."""
-    laws, regime, (b, _) = swept.laws, swept.regime, swept.ridge_law
-    a, r, power_law = laws.a[:, None, None], laws.r[..., None, :], not swept.decay.exponential
+    laws, regime = swept.laws, swept.regime
+    a, b, r = laws.a[:, None, None], swept.ridge_law.b[..., None], laws.r[..., None, :]
+    power_law = not swept.decay.exponential
     limit, reference = _asymptotes(swept)
 
     valid = equivalent_holds(swept, independent)
@@ -30,7 +32,7 @@ def paper_claims(swept: Sweep, independent: bool) -> dict[str, Theory]:
     truncated = ~valid & (swept.rank != "inf") & (power_law or regime == Regime.UNDER)
 
     if regime == Regime.OVER:
-        label, rates = "Table 1", table_1(swept.decay, independent, a, b[..., None], r)
+        label, rates = "Table 1", table_1(swept.decay, independent, a, b, r)
         claim = Pair(rates.bias, rates.variance[..., 0])
         tight = Pair(rates.bias_tight, rates.variance_tight[..., 0])
     else:  # the exponents of Proposition F.2's sums are those of the equivalent
@@ -39,7 +41,7 @@ def paper_claims(swept: Sweep, independent: bool) -> dict[str, Theory]:
 
     # Figure 1 sets the bound for generic features under a weak ridge beside the earlier one.
     is_figure_1 = power_law and not independent and regime == Regime.OVER
-    improved = ~swept.decay.is_strong(a, b[..., None]) & is_figure_1
+    improved = ~swept.decay.is_strong(a, b) & is_figure_1
     prior = np.where(improved, prior_bias(a, r), np.nan)
 
     theories = {
@@ -54,14 +56,17 @@ def paper_claims(swept: Sweep, independent: bool) -> dict[str, Theory]:
             exact=xr.DataArray(bool(independent)),
             truncated=swept.on_axes(truncated),
         )
-        for name, theory in predictions(swept, regime != Regime.CROSSING).items()
+        for name, theory in predictions(swept, has_limit=regime != Regime.CROSSING).items()
     }
     return theories | {"bias": replace(theories["bias"], prior=swept.on_axes(prior))}
 
 
 def equivalent_holds(swept: Sweep, independent: bool) -> Array:
-    """Over (a, ridge axis). The equivalent is that of independent features. It describes generic
-    ones too where the ridge hides their small singular values, or where n outgrows a fixed p."""
+    """Over (a, ridge axis): whether the equivalent describes these features.
+
+    It is that of independent features. It describes generic ones too where the ridge hides their
+    small singular values, or where n outgrows a fixed p.
+    """
     outgrown = swept.regime == Regime.UNDER and not swept.rank.endswith("n")
     return independent | (swept.regularised & (not swept.decay.exponential)) | outgrown
 
@@ -72,7 +77,7 @@ def _asymptotes(swept: Sweep) -> tuple[Pair, Pair]:
     limit, reference = swept.unknown(), swept.unknown(len(swept.grid["n"]))
     if swept.regime != Regime.CROSSING:
         a, r = swept.laws.a[:, None], swept.laws.r[..., None, :]
-        limit = limits(swept.decay, a, swept.ridge_law[0], r, swept.ratio)
+        limit = limits(swept.decay, a, swept.ridge_law.b, r, swept.ratio)
     if swept.regime == Regime.UNDER:
         reference = swept.curves(under_parameterised)
     return limit, reference

@@ -17,10 +17,11 @@ from sweep.cells import Array, Grid
 from sweep.model.claims import Theory
 from sweep.model.linear.rank import rank as rank_at
 from sweep.model.linear.width import width_at
-from sweep.model.ridge import RIDGE_AXES, log_ridges, ridge_law
+from sweep.model.ridge import RIDGE_AXES, RidgeLaw, ridge_law
 from sweep.theory.decay import Decay, Laws
 from sweep.theory.equivalent import Formula, equivalent
-from sweep.theory.laws import Pair, far_sizes, law_curves
+from sweep.theory.laws import far_sizes, law_curves
+from sweep.theory.pair import Pair
 
 
 class Regime(Enum):
@@ -69,23 +70,25 @@ class Sweep:
         return Laws.of(self.decay, self.grid, self.test_a)
 
     @property
-    def ridge_law(self) -> tuple[Array, Array]:
-        """b and the log of the ridge's scale, each over (a, ridge axis)."""
+    def ridge_law(self) -> RidgeLaw:
+        """Over (a, ridge axis)."""
         grid = self.grid
-        b, log_scale = ridge_law(self.decay, grid, self.ridge_scale, grid["a"][:, None])
-        shape = len(grid["a"]), b.shape[-1]
-        return np.broadcast_to(b, shape), np.broadcast_to(log_scale, shape)
+        law = ridge_law(self.decay, grid, self.ridge_scale, grid["a"][:, None])
+        shape = len(grid["a"]), law.b.shape[-1]
+        b, log_scale = np.broadcast_to(law.b, shape), np.broadcast_to(law.log_scale, shape)
+        return RidgeLaw(self.decay, b, log_scale)
 
     @property
     def log_ridges(self) -> Array:
         """log λ over (a, n, ridge axis)."""
-        b, log_scale = (part[:, None] for part in self.ridge_law)
-        return log_ridges(self.decay, self.grid["n"][:, None], b, log_scale)
+        return self.ridge_law[:, None].log_ridges(self.grid["n"][:, None])
 
     @property
     def regime(self) -> Regime:
         sides = {np.sign(rank_at(self.rank, size) - size) for size in self.grid["n"]}
-        return Regime.OVER if sides == {1} else Regime.UNDER if sides == {-1} else Regime.CROSSING
+        if sides == {1}:
+            return Regime.OVER
+        return Regime.UNDER if sides == {-1} else Regime.CROSSING
 
     @property
     def limiting_rank(self) -> str:
@@ -96,31 +99,34 @@ class Sweep:
     def ratio(self) -> float:
         """The limit of p/n."""
         rule = self.limiting_rank
-        return float(rule[:-1]) if rule.endswith("n") else math.inf if rule == "inf" else 0.0
+        if rule == "inf":
+            return math.inf
+        return float(rule[:-1]) if rule.endswith("n") else 0.0
 
     @property
     def regularised(self) -> Array:
         """Over (a, ridge axis): whether the ridge is strong, and at least λ_n at these sizes."""
         log_last = self.laws.log_eigenvalues(self.decay.position(self.grid["n"]))
         above = self.log_ridges >= log_last[..., None] - 1e-8
-        return self.decay.is_strong(self.laws.a[:, None], self.ridge_law[0]) & above.all(axis=1)
+        return self.decay.is_strong(self.laws.a[:, None], self.ridge_law.b) & above.all(axis=1)
 
     def curves(
         self, formula: Formula = equivalent, sizes: Array | None = None, *, coarse: bool = False
     ) -> Pair:
         """The logarithms of a formula at `sizes`, which run over (a, n); by default the grid's."""
-        laws, found = self.laws, []
+        laws, ridges, found = self.laws, self.ridge_law, []
         sizes = np.tile(self.grid["n"], (len(laws.a), 1)) if sizes is None else sizes
-        for i, (n, b, log_scale) in enumerate(zip(sizes, *self.ridge_law)):
-            log_ridge = log_ridges(self.decay, n[:, None], b, log_scale)
+        for i, n in enumerate(sizes):
+            log_ridge = ridges[i].log_ridges(n[:, None])
             p = np.array([rank_at(self.rank, size) for size in n], dtype=float)
             width = np.array([float(width_at(self.width, x)) for x in n]) if self.width else None
             found.append(
                 law_curves(laws[i : i + 1], log_ridge, n, p, formula, width=width, coarse=coarse)
             )
-        return Pair(np.array([one.bias for one in found]), np.array([x.variance for x in found]))
+        return Pair(np.array([x.bias for x in found]), np.array([x.variance for x in found]))
 
     def on_axes(self, values: Array, *sizes: str) -> xr.DataArray:
+        """Labelled (a, sizes, ridge axis, target axis), or with as many of those as it has."""
         _, a, ridge, target = (name for name, _ in self.axes)
         return xr.DataArray(values, dims=(a, *sizes, ridge, target)[: values.ndim])
 

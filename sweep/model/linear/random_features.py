@@ -46,6 +46,8 @@ def _network(dimension: int, p: int) -> _Network:
 
 @dataclass
 class Relu(Family):
+    """max(Wx, 0) for Gaussian x of this dimension, whitened."""
+
     dimension: int
     independent = False
 
@@ -69,6 +71,7 @@ class Relu(Family):
 
 
 def _with_relu(value: Any) -> dict[str, Family]:
+    """The dimension is another key, so `RandomFeatures.family` puts it in."""
     return families(value, {"relu": Relu(2)})
 
 
@@ -80,7 +83,7 @@ class RandomFeatures(FixedSpectrum):
     features: Annotated[dict[str, Family], BeforeValidator(_with_relu)] = Field(
         description="`relu`, or any features of the default model."
     )
-    dimension: Annotated[int, count(2, 10**5)] = Field(description="Of the inputs.")
+    dimension: Annotated[int, count(2, 10**5)] = Field(description="The dimension of the inputs.")
     p: Annotated[int, count(1, 8192)] = Field(
         title="rank", description="Hidden units, up to 8,192."
     )

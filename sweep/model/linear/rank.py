@@ -5,12 +5,12 @@ import re
 
 from sweep.model.axes import number, scalar
 
+_MULTIPLE = re.compile(r"\s*([^a-z*\s]*)\s*\*?\s*n\s*")  # as in n, 4n or 0.5 * n
+
 
 def rank_rule(value: object) -> str:
     """p in its one spelling: '4n', '2000' or 'inf'."""
-    if isinstance(value, str) and (
-        multiple := re.fullmatch(r"\s*([^a-z*\s]*)\s*\*?\s*n\s*", value.lower())
-    ):
+    if isinstance(value, str) and (multiple := _MULTIPLE.fullmatch(value.lower())):
         return f"{scalar(0, 1e9, above=True)(multiple[1] or 1):.12g}n"
     try:
         return "inf" if number(value) == math.inf else str(scalar(1, 10**10, whole=True)(value))

@@ -14,6 +14,7 @@ from sweep.model.claims import CONJECTURE, Theory, theory_key
 from sweep.model.linear.paper_claims import equivalent_holds, paper_claims
 from sweep.model.linear.predictions import Regime, Sweep, predictions
 from sweep.model.linear.width import growth, width_at
+from sweep.theory.pair import Pair
 from sweep.theory.scaling import bottleneck_rates, estimator_rates, shift_rates, width_rates
 
 _CURVES = ("bias", "variance")
@@ -27,7 +28,7 @@ def claims(swept: Sweep, independent: bool, steps: float) -> dict[str, Theory]:
     if steps == 1:
         return of_ridge
     own = _estimator_claims(swept, independent, steps) if plain and _has_rates(swept) else {}
-    no_ridge = swept.on_axes(swept.ridge_law[0] == np.inf)
+    no_ridge = swept.on_axes(swept.ridge_law.b == np.inf)
     return {
         name: _where(no_ridge, theory, own.get(name, Theory())) for name, theory in of_ridge.items()
     }
@@ -39,11 +40,12 @@ def _has_rates(swept: Sweep) -> bool:
 
 def _exponents(swept: Sweep) -> tuple[Array, Array, Array]:
     """a, b and s, which broadcast over (a, ridge axis, target axis)."""
-    return swept.laws.a[:, None, None], swept.ridge_law[0][..., None], swept.laws.s[:, None]
+    return swept.laws.a[:, None, None], swept.ridge_law.b[..., None], swept.laws.s[:, None]
 
 
-def _on_axes(swept: Sweep, rates: tuple[Array, Array]) -> dict[str, xr.DataArray]:
-    bias, variance = (np.broadcast_to(rate, swept.unknown().bias.shape) for rate in rates)
+def _on_axes(swept: Sweep, rates: Pair) -> dict[str, xr.DataArray]:
+    shape = swept.unknown().bias.shape
+    bias, variance = np.broadcast_to(rates.bias, shape), np.broadcast_to(rates.variance, shape)
     return {"bias": swept.on_axes(bias), "variance": swept.on_axes(variance[..., 0])}
 
 
@@ -68,7 +70,7 @@ def _ridge_claims(swept: Sweep, independent: bool) -> dict[str, Theory]:
     valid = swept.on_axes(equivalent_holds(swept, independent))
     theories = {
         name: replace(theory, valid=valid, exact=xr.DataArray(independent))
-        for name, theory in predictions(swept, rates is not None).items()
+        for name, theory in predictions(swept, has_limit=rates is not None).items()
     }
 
     def claiming(theory: Theory, rate: xr.DataArray, label: str) -> Theory:
@@ -79,17 +81,20 @@ def _ridge_claims(swept: Sweep, independent: bool) -> dict[str, Theory]:
         theory_key(name, "width"): claiming(Theory(exact=theories[name].exact), rate, _WIDTH_LABEL)
         for name, rate in _along_width(swept).items()
     }
-    for name, rate in _on_axes(swept, rates).items() if rates else ():
-        theories[name] = claiming(theories[name], rate, label)
+    if rates is not None:
+        for name, rate in _on_axes(swept, rates).items():
+            theories[name] = claiming(theories[name], rate, label)
     return theories | along_width
 
 
-def _ridge_rates(swept: Sweep) -> tuple[str, tuple[Array, Array] | None]:
+def _ridge_rates(swept: Sweep) -> tuple[str, Pair | None]:
     """The source of the rates in n, and the rates if there are any."""
+    if not _has_rates(swept):
+        return "", None
     a, b, s = _exponents(swept)
-    if _has_rates(swept) and swept.width is None and swept.test_a is not None:
+    if swept.width is None and swept.test_a is not None:
         return "Equivalent's limit", shift_rates(a, b, swept.laws.r[..., None, :], swept.test_a)
-    if not (_has_rates(swept) and swept.width and swept.test_a is None):
+    if swept.width is None or swept.test_a is not None:
         return "", None
     q = growth(swept.width)
     sides = {np.sign(width_at(swept.width, n) - n) for n in swept.grid["n"]}
@@ -99,11 +104,15 @@ def _ridge_rates(swept: Sweep) -> tuple[str, tuple[Array, Array] | None]:
 
 
 def _along_width(swept: Sweep) -> dict[str, xr.DataArray]:
-    """The exponents in a fixed width, over n too. NaN where it is not what limits the learner:
-    past half of n or of p, or where the ridge is above the eigenvalue at the width."""
+    """The exponents in a fixed width, over n too.
+
+    NaN where the width is not what limits the learner: past half of n or of p, or where the ridge
+    is above the eigenvalue at the width.
+    """
     if swept.decay.exponential or swept.test_a is not None or not (swept.width or "").isdecimal():
         return {}
-    width, (a, _, s) = int(swept.width or 0), _exponents(swept)
+    width = int(swept.width or 0)
+    a, _, s = _exponents(swept)
     narrow = 2 * width <= np.minimum(swept.grid["n"], float(swept.rank))
     log_last = swept.laws.log_eigenvalues(swept.decay.position([width]))
     limits = swept.on_axes(narrow[:, None] & (swept.log_ridges <= log_last[..., None]), "n")

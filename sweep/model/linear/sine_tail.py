@@ -31,8 +31,10 @@ def remainder(spectra: slice, points: Array, last: int, laws: Laws) -> Iterator[
 
     The two Grams use 2 sin(ωx) sin(ωx′) = cos ω(x − x′) − cos ω(x + x′).
     """
-    laws, n, omega = laws[spectra], len(points), (last + 0.5) * np.pi
-    a, first = laws.a, np.log([omega])
+    laws = laws[spectra]
+    a, n = laws.a, len(points)
+    omega = (last + 0.5) * np.pi
+    first = np.log([omega])  # the position of the first of these modes
     log_units, log_scales = laws.log_eigenvalues(first), laws.log_coefficients(first)
     excess = np.stack([a, 1 + 2 * a])  # s − 1 of the two Grams, which 1 + a would round away
     packed = _packed_grams(points, omega, tuple(excess.ravel())).reshape(2, len(a), -1)
@@ -91,7 +93,10 @@ def _cached_rule(exponents: bytes, log_floor: int) -> tuple[Array, Array]:
 
 
 def _envelope(t: Array, omega: float, s: Array) -> Array:
-    """F_s(t), shape s.shape + t.shape."""
+    """F_s(t), shape s.shape + t.shape.
+
+    With z = πw/ω, the denominator 1 − e^(−z + iπt) is written so that its real part cannot cancel.
+    """
     w, weights = _gamma_rule(s, omega * max(t.min(), 2.0**-53))
     z = np.pi * w / omega
     real = np.outer(2 * np.sin(np.pi * t / 2) ** 2, np.exp(-z)) - np.expm1(-z)

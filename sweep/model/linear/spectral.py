@@ -32,6 +32,8 @@ EXPLICIT = 4  # at infinite rank, this many times n modes are drawn; the others 
 
 
 class Spectral(Linear):
+    """The default model."""
+
     conventions = (
         "polynomial: eigenvalue w_k^(-1-a), target w_k^(-r), ridge w_n^(-b), with "
         "w_k = (k - 1/2) pi; exponential: exp(-ak), exp(-rk), exp(-bn). The ridge is multiplied by "
@@ -101,6 +103,7 @@ class Spectral(Linear):
         return self
 
     def _has_series(self, features: str) -> bool:
+        """Whether `sine_tail` can sum the modes up to infinity."""
         return isinstance(self.features[features], Sine) and not self.law.exponential
 
     @property
@@ -108,6 +111,7 @@ class Spectral(Linear):
         return DECAYS[self.decay]
 
     def rule(self, features: str) -> str:
+        """p as a rule in n, with the default of these features."""
         if self.p is None:
             return "inf" if self._has_series(features) and self.test_a is None else "4n"
         return self.p if isinstance(self.p, str) else rank_rule(self.p)  # restored from an axis
@@ -137,14 +141,13 @@ class Spectral(Linear):
         return super().feature_settings(features) | {"p": self.rule(features)}
 
     def coordinates(self, features: str, axes: Grid) -> dict[str, Coordinate]:
-        a, tidy = axes["a"][:, None], np.vectorize(rounded)
-        laws = self.laws(axes)
+        laws, tidy = self.laws(axes), np.vectorize(rounded)
         if laws.by_source:
             derived = {"r": Coordinate(("a", "s"), tidy(laws.r), "decay of the target")}
         else:
             derived = {"s": Coordinate(("a", "r"), tidy(laws.s), "source coefficient")}
         if "b_ratio" in axes:
-            b, _ = ridge_law(self.law, axes, self.ridge_scale, a)
+            b = ridge_law(self.law, axes, self.ridge_scale, axes["a"][:, None]).b
             derived["b"] = Coordinate(("a", "b_ratio"), tidy(b), "decay of the ridge")
         return super().coordinates(features, axes) | derived
 
@@ -206,8 +209,10 @@ class Spectral(Linear):
         tested = None if logs.log_ratios is None else logs.log_eigenvalues + logs.log_ratios
         if (points := self._series_points(features, n, seed)) is not None:
             tail = next(sine_tail.remainder(slice(1), points, len(target), self.laws(grid)))
-            pairs = zip((design, eigenvalues, target), sine_tail.fold(tail))
-            design, eigenvalues, target = map(np.hstack, pairs)
+            more_columns, more_eigenvalues, more_target = sine_tail.fold(tail)
+            design = np.hstack([design, more_columns])
+            eigenvalues = np.append(eigenvalues, more_eigenvalues)
+            target = np.append(target, more_target)
         return Problem(
             design=design,
             eigenvalues=eigenvalues,

@@ -11,11 +11,14 @@ from sweep.errors import InputError
 from sweep.model.base import stream
 from sweep.model.features import Family
 
-_MOST_ENTRIES = 2**24
-# The test for whiteness.
-_ROWS, _COLUMNS, _DRAWS, _LEAST_DRAWS, _MOST_SECONDS = 16, 16, 256, 32, 1.0
+_MOST_ENTRIES = 2**24  # of a design that is tried
+# The test for whiteness looks at this much of each draw, and draws until a limit is reached.
+_ROWS, _COLUMNS = 16, 16
+_DRAWS, _MOST_SECONDS = 256, 1.0
+_LEAST_DRAWS = 32
+# A moment is wrong if it misses by the slack plus so many standard errors.
 _STANDARD_ERRORS, _SLACK = 6.0, 0.05
-_LIGHT_KURTOSIS = 5.0
+_LIGHT_KURTOSIS = 5.0  # a normal law has 3
 
 
 def digest(family: Family, n: int, p: int) -> str:
@@ -26,8 +29,9 @@ def digest(family: Family, n: int, p: int) -> str:
 
 def checked_draws(name: str, family: Family, shapes: list[tuple[int, int]]) -> dict[str, str]:
     """A digest at each of the sweep's shapes (n, p), and at a small one that most sweeps share."""
-    shapes, digests = [shape for shape in shapes if math.prod(shape) <= _MOST_ENTRIES], {}
+    shapes = [shape for shape in shapes if math.prod(shape) <= _MOST_ENTRIES]
     small = 8, min([32, *(p for _, p in shapes[:1])])
+    digests = {}
     for n, p in [small, *shapes]:
         try:
             first, second = digest(family, n, p), digest(family, n, p)
@@ -48,9 +52,10 @@ def checked_draws(name: str, family: Family, shapes: list[tuple[int, int]]) -> d
 
 def _several_draws(family: Family, n: int, p: int) -> Array:
     """(draws, rows, columns), on columns spread over all p. A slow function gets fewer draws."""
-    columns, rng = np.unique(np.linspace(0, p - 1, _COLUMNS).astype(int)), stream(0, "whiteness")
-    draws, deadline = list[Array](), time.monotonic() + _MOST_SECONDS
-    with suppress(Exception):
+    columns = np.unique(np.linspace(0, p - 1, _COLUMNS).astype(int))
+    rng, deadline = stream(0, "whiteness"), time.monotonic() + _MOST_SECONDS
+    draws: list[Array] = []
+    with suppress(Exception):  # a failing draw is the run's to report
         while len(draws) < _DRAWS and time.monotonic() < deadline:
             draws.append(family.draw(rng, min(n, _ROWS), p)[:, columns])
     return np.array(draws)

@@ -58,7 +58,7 @@ class Projector:
         return cls(stream(seed, "projection"), np.empty((0, p)))
 
     def matrix(self, width: int) -> Array:
-        """(p, width)"""
+        """(p, width). Only the columns that no earlier call has drawn are drawn."""
         if width > len(self.rows):  # with room to spare, so that a list of widths copies little
             before, self.rows = self.rows, np.empty((4 * width, self.rows.shape[1]))
             self.rows[: self.drawn] = before[: self.drawn]

@@ -66,7 +66,7 @@ def read_column(cells: pd.Series, *, categorical: bool, decimal_commas: bool) ->
     if categorical:
         column = _categories(cells, codes, words, missing=[""])
         if len(column.levels) * len(cells) > _MOST_INDICATORS:
-            _refuse_identifiers(column, "")
+            _refuse_identifiers(column)
         return column
     numbers = [_number(word, decimal_commas) for word in words]
     others = [word for word, x in zip(words, numbers) if x is None]
@@ -83,7 +83,7 @@ def read_column(cells: pd.Series, *, categorical: bool, decimal_commas: bool) ->
     return column
 
 
-def holds_truths(cells: pd.Series) -> bool:
+def holds_booleans(cells: pd.Series) -> bool:
     """Whether it has only true and false, each in one spelling."""
     if cells.dtype.kind in "iuf":
         return False
@@ -98,7 +98,7 @@ def group_numbers(cells: pd.Series) -> Column:
 
 
 def refuse_missing(cells: pd.Series, column: Column, rows: Array) -> None:
-    """rows: those that count."""
+    """Require a value in each of the rows, which are given as a mask."""
     if (missing := np.isnan(column.values) & rows).any():
         _refuse_cell(
             cells,
@@ -169,8 +169,8 @@ def _refuse_cell(cells: pd.Series, bad: Array, problem: str) -> NoReturn:
     raise ValueError(f"column {cells.name!r}, row {cells.index[row]}: {shown} {problem}")
 
 
-def _refuse_identifiers(column: Column, otherwise: str) -> NoReturn:
+def _refuse_identifiers(column: Column, other_remedy: str = "") -> NoReturn:
     raise ValueError(
         f"column {column.name!r} holds {len(column.levels):,} different texts, such as "
-        f"{column.levels[0][:60]!r}; list it in `ignore`{otherwise}"
+        f"{column.levels[0][:60]!r}; list it in `ignore`{other_remedy}"
     )

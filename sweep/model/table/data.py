@@ -13,18 +13,20 @@ from sweep.hashing import array_digest
 from sweep.model.axes import Positive, count, listed
 from sweep.model.base import Coordinate, Cost, Variable, digest_draw
 from sweep.model.kernel.base import KernelModel
-from sweep.model.kernel.functions import Function, Kernel, kernels
+from sweep.model.kernel.functions import Kernel, UserFunction, kernels
 from sweep.model.kernel.matrices import LazyRows
 from sweep.model.kernel.trials import POINTS, checked_rounding, trying
 from sweep.model.ridge import CONVENTION, RidgeKeys
+from sweep.model.table import notes
 from sweep.model.table.pilot import LEAST_FOR_FORECAST, Pilot
-from sweep.model.table.sample import Fitted, Precomputed, checked_gram, copies_among, fitted, varies
+from sweep.model.table.sample import Fitted, Precomputed, checked_gram, fitted, varies
 from sweep.model.table.split import Splitter
 from sweep.model.table.table import Table, TableKeys, load
 from sweep.solver.ball import balls
 from sweep.solver.kernel.held_out import Tested, Training, held_out
 
 _FORECASTS = ("forecast_p10", "forecast", "forecast_p90")
+_TEST_ERROR, _ERROR_RATE, _LOO_ERROR = range(3)  # the columns that `held_out` returns
 _HELD_ENTRIES = 2**24  # of the kernel between test and training rows; more are made in blocks
 
 
@@ -38,6 +40,8 @@ def _kernels(value: Any) -> dict[str, Kernel]:
 
 
 class Data(RidgeKeys, TableKeys, KernelModel):
+    """The `data` model."""
+
     conventions = (
         f"{CONVENTION} Inputs and labels are centred on the training rows, and labels keep their "
         "unit. Squared errors are means over the targets or classes. forecast, eigenvalue and the "
@@ -52,10 +56,10 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         default=True, description="Whether to scale each input to unit variance."
     )
     bandwidth: Positive | None = Field(  # type: ignore[assignment]
-        default=None, description="Divides the distance."
+        default=None, description="The kernel's unit of distance."
     )
     test_rows: Annotated[int, count(1, 10**7)] | None = Field(
-        default=None, description="Held out for each seed."
+        default=None, description="How many rows each seed holds out."
     )
     pilot: Annotated[int, count(8, 8000)] | None = Field(
         default=None,
@@ -72,9 +76,8 @@ class Data(RidgeKeys, TableKeys, KernelModel):
 
     @model_validator(mode="after")
     def _load(self) -> Self:
-        gram = any(isinstance(kernel, Precomputed) for kernel in self.features.values())
-        table = load(self, gram=gram)
-        if gram:
+        table = load(self, gram=self._is_precomputed)
+        if self._is_precomputed:
             table = replace(table, inputs=checked_gram(table.inputs, table.groups >= 0))
         for what, values in ("every input", table.inputs), ("the target", table.labels):
             if not varies(values[: table.rows]).any():
@@ -88,9 +91,13 @@ class Data(RidgeKeys, TableKeys, KernelModel):
                 f"pilot: needs {self._pilot_rows:,} rows, but the table has {table.rows:,}, "
                 f"of which {self._training_rows:,} are not held out"
             )
-        functions = (name for name, each in self.features.items() if isinstance(each, Function))
-        self._roundings = {name: self._tried(name) for name in functions}
+        functions = (name for name, each in self.features.items() if isinstance(each, UserFunction))
+        self._roundings = {name: self._checked_rounding(name) for name in functions}
         return self
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return any(isinstance(kernel, Precomputed) for kernel in self.features.values())
 
     def _held_out_rows(self) -> int:
         table = self._table
@@ -110,10 +117,10 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         """The most that a seed has. Whole groups may leave it fewer."""
         return self._table.rows - (0 if len(self._table.tested) else self._splitter.test_rows)
 
-    def _tried(self, features: str) -> float:
+    def _checked_rounding(self, features: str) -> float:
         """Check a user's function on a few rows, and give its rounding."""
         kernel, rows = self.features[features], self._trial_rows
-        assert isinstance(kernel, Function)
+        assert isinstance(kernel, UserFunction)
         with trying("features", features):
             return checked_rounding(kernel, self._fitted(features, rows).points)
 
@@ -162,7 +169,7 @@ class Data(RidgeKeys, TableKeys, KernelModel):
             "ridge axis": self.ridge_axis,
             "data": array_digest(cells[:rows]),
             "target": ", ".join(table.targets),
-            "groups": None if self.groups is None else array_digest(self._groups),
+            "groups": None if self.groups is None else array_digest(self._table.usable_groups),
             "test": array_digest(cells[rows:]) if len(table.tested) else None,
             "test_rows": self._splitter.test_rows,
             "pilot": self._pilot_rows,
@@ -171,46 +178,15 @@ class Data(RidgeKeys, TableKeys, KernelModel):
     def record(self) -> dict[str, Any]:
         return self._splitter.record()
 
-    @property
-    def _groups(self) -> Array:
-        return self._table.groups[self._table.groups >= 0]
-
     def notes(self) -> list[str]:
-        table, test_rows = self._table, self._splitter.test_rows
-        if len(table.tested):
-            held_out = f"and {test_rows:,} in the test table"
-        elif self.groups is None:
-            held_out = f"of which each seed holds out {test_rows:,}"
-        else:
-            held_out = f"of which each seed holds out whole groups with about {test_rows:,}"
-        groups = "" if self.groups is None else f" in {table.groups.max() + 1:,} groups"
-        notes = [f"{table.rows:,} rows{groups}, {held_out}"]
-        if dropped := len(table.groups) + len(table.tested) - len(table.labels):
-            notes.append(f"{dropped:,} more row(s) lack a value and are left out")
-        notes += [*table.notes, *self._notes_on_repeats()]
-        if max(self.n) > self._training_rows:
-            notes.append(
-                f"errors are measured up to n = {self._training_rows:,}, and absent past it"
-            )
-        if self._pilot_rows < LEAST_FOR_FORECAST:
-            return [*notes, f"no forecast: it needs a pilot of {LEAST_FOR_FORECAST} rows"]
-        return [*notes, f"forecasts start at the pilot's size, n = {self._pilot_rows:,}"]
-
-    def _notes_on_repeats(self) -> list[str]:
-        table = self._table
-        copies = copies_among(table.inputs)
-        ours, notes = copies[: table.rows], []
-        distinct = len(np.unique(ours))
-        if repeats := table.rows - distinct:
-            together = len(set(zip(ours.tolist(), self._groups.tolist()))) == distinct
-            remark = "; a split may part them, unless groups keeps them together"
-            notes.append(
-                f"{repeats:,} row(s) repeat the inputs of an earlier row"
-                + (", each within its group" if together else remark)
-            )
-        if seen := np.isin(copies[table.rows :], ours).sum():
-            notes.append(f"{seen:,} row(s) of the test table repeat the inputs of a row of data")
-        return notes
+        table, grouped = self._table, self.groups is not None
+        return [
+            *notes.on_rows(table, self._splitter.test_rows, grouped),
+            *table.notes,
+            *notes.on_repeats(table),
+            *(notes.on_gram(table) if self._is_precomputed else []),
+            *notes.on_sizes(max(self.n), self._training_rows, self._pilot_rows),
+        ]
 
     def cost(self, features: str, n: int, sizes: Mapping[str, int]) -> Cost:
         pilot = self._pilot_rows if self.pilot or n >= self._pilot_rows else 0
@@ -220,9 +196,8 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         factors = min(sizes[self.ridge_axis], 6) * n**3
         share_of_pilot = 30 * pilot**3 / len(self.n)
         held = n * n + min(n * test_rows, _HELD_ENTRIES)
-        predictions = (
-            min(sizes[self.ridge_axis], 64) * (self._table.labels.shape[1] + 3) * test_rows
-        )
+        targets = self._table.labels.shape[1]
+        predictions = min(sizes[self.ridge_axis], 64) * (targets + 3) * test_rows
         return Cost(
             flops=factors + 2 * inputs.shape[1] * entries + share_of_pilot,
             seconds=5e-3 + 2e-8 * entries + (0.03 / len(self.n) if pilot else 0),
@@ -258,7 +233,7 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         return Training(
             gram=kernel.between(train, exact),
             labels=balls(labels) if exact else labels,
-            groups=self._groups[train],
+            groups=self._table.usable_groups[train],
             copies=kernel.copies,
             most_rank=kernel.rank,
             intercept=kernel.intercept,
@@ -266,29 +241,28 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         )
 
     def _measured(self, features: str, train: Array, test: Array, grid: Grid) -> dict[str, Cells]:
-        kernel, truth, n = self._fitted(features, train), self._labels(train, test), len(train)
+        kernel, n = self._fitted(features, train), len(train)
+        truth = self._labels(train, test)
 
         def problem(exact: bool) -> tuple[Training, Tested]:
             cross = LazyRows(test, lambda rows: kernel.between(rows, exact))
             held = cross[:] if exact or len(test) * n <= _HELD_ENTRIES else cross
-            return self._training(features, kernel, train, exact), (
-                held,
-                balls(truth) if exact else truth,
-            )
+            tested = held, balls(truth) if exact else truth
+            return self._training(features, kernel, train, exact), tested
 
         log_shifts = np.log(n) + self.log_ridges(n, grid)
         centre = self._table.labels[train].mean(axis=0) / self._unit
         errors = held_out(problem, log_shifts, self.ball_budget(features), centre)
         log_unit = 2 * np.log(self._unit)
-        errors.logs[:, [0, 2]] += log_unit
+        errors.logs[:, [_TEST_ERROR, _LOO_ERROR]] += log_unit
         found = {
-            "test_error": errors[:, 0].cells(),
-            "error_rate": errors[:, 1].cells(),
+            "test_error": errors[:, _TEST_ERROR].cells(),
+            "error_rate": errors[:, _ERROR_RATE].cells(),
             "constant_error": Cells.from_logs(log([np.mean(truth**2)]) + log_unit),
             "median_distance": Cells.of(kernel.median_distance, otherwise=Status.ABSENT),
         }
-        if np.ptp(self._groups[train]):  # or else nothing would be left to train on
-            found["loo_error"] = errors[:, 2].cells()
+        if np.ptp(self._table.usable_groups[train]):  # or else nothing would be left to train on
+            found["loo_error"] = errors[:, _LOO_ERROR].cells()
         return found
 
     def _pilot(self, features: str, seed: int, rows: Array) -> Pilot:

@@ -87,7 +87,10 @@ def _read_file(path: Path, wanted: Collection[str]) -> Sheet:
             return Sheet(_parquet(path))
         if suffix in (".xls", ".ods", ".numbers"):
             raise ValueError("this format is not read; save it as .xlsx or .csv")
-        rows, separator = (_workbook(path), "") if suffix in (".xlsx", ".xlsm") else _text(path)
+        if suffix in (".xlsx", ".xlsm"):
+            rows, separator = _workbook(path), ""
+        else:
+            rows, separator = _text(path)
         cells, notes = under_header(rows, wanted)
         return Sheet(cells, separator == ";", notes)
     except UnicodeDecodeError:
@@ -160,5 +163,6 @@ def _text(path: Path) -> tuple[list[Row], str]:
     reader = csv.reader([*lines, ""], delimiter=dialect.delimiter, skipinitialspace=True)
     rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     if rows[-1].cells:  # it has swallowed the empty line that was added
-        raise ValueError(f"a quote in row {rows[-2].number + 1 if rows[1:] else 1} is never closed")
+        opened = rows[-2].number + 1 if len(rows) > 1 else 1
+        raise ValueError(f"a quote in row {opened} is never closed")
     return rows, dialect.delimiter

@@ -29,6 +29,8 @@ def tidy(text: object) -> str:
 
 @dataclass(frozen=True)
 class Row:
+    """number: as the user sees it, from 1."""
+
     number: int
     cells: list[str]
 
@@ -71,12 +73,14 @@ def under_header(rows: list[Row], wanted: Collection[str]) -> tuple[pd.DataFrame
     )
     _refuse_totals(cells)
     skipped = sorted({row.number for row in rows} - {header.number, *cells.index})
+    if not skipped:
+        return cells, []
     shown = ", ".join(map(str, skipped[:10])) + (", …" if len(skipped) > 10 else "")
-    return cells, [f"skipped as titles or remarks: row(s) {shown}"] if skipped else []
+    return cells, [f"skipped as titles or remarks: row(s) {shown}"]
 
 
 def _header(rows: list[Row], wanted: Collection[str]) -> int:
-    """The first wide row that has a wanted name, or else the first wide row."""
+    """The first row with a wanted name, or else the first, of those over half the usual width."""
     usual = statistics.median_low(row.filled for row in rows[len(rows) // 2 :])
     wide = [i for i, row in enumerate(rows) if row.filled > usual / 2]
     # A number may as well be a cell of the table.
@@ -140,7 +144,8 @@ def _labelled_ends(column: Array, words: list[str]) -> Iterator[int]:
 def _labelled_blocks(column: Array, words: list[str], numbers: Array) -> Iterator[int]:
     """A word is no category if most of its rows sum up the block above them, or that below."""
     edges = np.flatnonzero(np.isin(column, words))
-    blocks = [block[bool(i) :] for i, block in enumerate(np.split(numbers, edges))]
+    first, *later = np.split(numbers, edges)
+    blocks = [first, *(block[1:] for block in later)]  # each later one starts with a labelled row
     for word, beside in itertools.product(words, (blocks[:-1], blocks[1:])):
         rows = [(place, block) for place, block in zip(edges, beside) if column[place] == word]
         found = [place for place, block in rows if _sums_up(numbers[place], block, or_mean=True)]

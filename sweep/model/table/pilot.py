@@ -18,7 +18,7 @@ LEAST_FOR_FORECAST = 32  # rows; the smallest part of the pilot then has two
 
 @dataclass(frozen=True)
 class Pilot:
-    """whole: its rows, group by group, with their labels centred."""
+    """The rows that a forecast may see. whole: all of them, group by group, labels centred."""
 
     whole: Training
     _forecasts: dict[bytes, Forecast] = field(default_factory=dict)  # by their shifts
@@ -34,9 +34,11 @@ class Pilot:
         spectrum, source = self._spectrum
         eigenvalues = np.pad(spectrum, (0, k.max()))[k - 1]
         resolved = eigenvalues > 1e7 * EPS * spectrum[0]
-        return {"eigenvalue": Cells.of(eigenvalues, resolved, otherwise=Status.ABSENT)} | {
-            f"{name}_estimate": Cells.of(getattr(source, name), otherwise=Status.ABSENT)
-            for name in "ars"
+        return {
+            "eigenvalue": Cells.of(eigenvalues, resolved, otherwise=Status.ABSENT),
+            "a_estimate": Cells.of(source.a, otherwise=Status.ABSENT),
+            "r_estimate": Cells.of(source.r, otherwise=Status.ABSENT),
+            "s_estimate": Cells.of(source.s, otherwise=Status.ABSENT),
         }
 
     def forecast(self, ridges_at: Callable[[int], Array], test_rows: int) -> Forecast:

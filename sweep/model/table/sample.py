@@ -9,7 +9,7 @@ from scipy import linalg
 from scipy.spatial.distance import pdist
 
 from sweep.cells import EPS, Array
-from sweep.model.kernel.functions import Function, Kernel, Polynomial, needs_unit_vectors
+from sweep.model.kernel.functions import Kernel, Polynomial, UserFunction, needs_unit_vectors
 from sweep.model.kernel.matrices import evaluate
 from sweep.solver.ball import balls
 
@@ -26,8 +26,9 @@ class Precomputed(Kernel):
 
 @dataclass(frozen=True)
 class Fitted:
-    """between: the kernel between rows of the table and the training rows, in balls if asked.
+    """A kernel with the centre, scale and bandwidth of some training rows.
 
+    between: the kernel between rows of the table and the training rows, in balls if asked.
     points: the training rows as the kernel sees them.
     copies: for each training row, a number that it shares with those of the same inputs.
     rank: the most that a Gram matrix can have, however many rows there are.
@@ -50,7 +51,7 @@ def copies_among(rows: Array) -> Array:
 
 
 def varies(values: Array) -> Array:
-    """Whether each column does by more than rounding, which must not be scaled up to a signal."""
+    """Whether each column varies by more than rounding, which must not be scaled up to a signal."""
     return np.ptp(values, axis=0) > 16 * EPS * np.abs(values).max(axis=0)
 
 
@@ -59,8 +60,8 @@ def fitted(
 ) -> Fitted:
     if isinstance(kernel, Precomputed):
         return _looked_up(inputs, train)
-    # Only these depend on the origin in a way that the user may have meant.
-    centred = standardize or not isinstance(kernel, Function | Polynomial)
+    # Polynomials and functions depend on the origin in a way that the user may have meant.
+    centred = standardize or not isinstance(kernel, UserFunction | Polynomial)
     centre = inputs[train].mean(axis=0) if centred else 0.0
     scale = _deviations(inputs[train]) if standardize else 1.0
     scaled = (inputs[train] - centre) / scale
@@ -75,14 +76,14 @@ def fitted(
         return points / np.linalg.norm(points, axis=1, keepdims=True)
 
     points = placed(scaled)
-
-    intercept = _intercept(evaluate(kernel, points[:8], points, width, False))
+    intercept = _intercept(evaluate(kernel, points[:8], points, width, exact=False))
 
     def between(rows: Array, exact: bool) -> Array:
         others = placed((inputs[rows] - centre) / scale)
         values = np.empty((len(rows), len(train)), dtype=object if exact else float)
         step = max(64, _IN_CACHE // len(train))
-        for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+        for start in range(0, len(rows), step):
+            part = slice(start, start + step)
             values[part] = evaluate(kernel, others[part], points, width, exact)
         return values + intercept if intercept else values
 
@@ -90,11 +91,14 @@ def fitted(
     return Fitted(between, points, copies_among(points), rank, median, intercept)
 
 
+def is_centred(rows: Array) -> bool:
+    """Whether these rows of a Gram matrix sum to zero, as for a linear kernel on centred inputs."""
+    return bool(np.abs(rows.mean(axis=1)).max() < _ROUNDING * np.abs(rows).mean(axis=1).max())
+
+
 def _intercept(rows: Array) -> float:
-    """Their size if they sum to zero, as for a linear kernel on centred inputs; otherwise zero."""
-    sizes = np.abs(rows)
-    centred = np.abs(rows.mean(axis=1)).max() < _ROUNDING * sizes.mean(axis=1).max()
-    return float(sizes.max()) if centred else 0.0
+    """A constant of their size to add to a centred kernel. `Training` says why."""
+    return float(np.abs(rows).max()) if is_centred(rows) else 0.0
 
 
 def _looked_up(gram: Array, train: Array) -> Fitted:

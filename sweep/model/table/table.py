@@ -17,7 +17,7 @@ from sweep.model.table.columns import (
     Column,
     group_numbers,
     has_decimal_commas,
-    holds_truths,
+    holds_booleans,
     read_column,
     refuse_missing,
 )
@@ -89,6 +89,11 @@ class Table:
         """The usable ones of `data`."""
         return int(np.count_nonzero(self.groups >= 0))
 
+    @property
+    def usable_groups(self) -> Array:
+        """The group of each of those rows."""
+        return self.groups[self.groups >= 0]
+
 
 @dataclass(frozen=True)
 class _Roles:
@@ -103,6 +108,7 @@ class _Roles:
 
 @contextmanager
 def _blaming(key: str) -> Iterator[None]:
+    """Start the message of any ValueError with the key that is at fault."""
     try:
         yield
     except ValueError as error:
@@ -110,7 +116,7 @@ def _blaming(key: str) -> Iterator[None]:
 
 
 def load(keys: TableKeys, *, gram: bool = False) -> Table:
-    """gram: whether the inputs are the values of a kernel."""
+    """Read and check the table. gram: whether its inputs are the values of a kernel."""
     with _blaming("data"):
         sheet = files.read(keys.data, () if _holds_values(keys.target) else _target_names(keys))
     for key, given in ("target", keys.target), ("groups", keys.groups):
@@ -122,22 +128,21 @@ def load(keys: TableKeys, *, gram: bool = False) -> Table:
         with _blaming("test"):
             sheets["test"] = _test_sheet(keys.test, roles)
     columns, used = _read(sheets, roles, drop=keys.missing == "drop")
-    inputs, labels = (
-        [columns[name].at(used) for name in names] for names in (roles.inputs, roles.targets)
-    )
+    inputs = [columns[name].at(used) for name in roles.inputs]
+    labels = [columns[name].at(used) for name in roles.targets]
     if len(labels) > 1 and (named := [column.name for column in labels if column.levels]):
         raise ValueError(f"target: {named[0]!r} holds classes, so it must be the only target")
     rows = len(sheet.cells)
-    table = Table(
+    notes = [note for each in sheets.values() for note in each.notes]
+    return Table(
         inputs=np.hstack([column.matrix() for column in inputs]),
         labels=np.hstack([column.matrix() for column in labels]),
         targets=roles.targets,
         classes=bool(labels[0].levels),
         groups=_groups([columns[name] for name in roles.groups], used, rows),
         tested=used[rows:],
-        notes=[note for each in sheets.values() for note in each.notes],
+        notes=notes + _column_notes(inputs, labels, roles, gram),
     )
-    return replace(table, notes=table.notes + _column_notes(inputs, labels, roles, gram))
 
 
 def _refuse_another_order(table: Any, values: Any) -> None:
@@ -248,7 +253,7 @@ def _read(
     commas = has_decimal_commas(cells[names], semicolons)
     # Joining loses the type where the two tables have different categories.
     categorical = {*roles.categorical, *frames[0].select_dtypes("category")}
-    if len(roles.targets) == 1 and holds_truths(cells[roles.targets[0]]):
+    if len(roles.targets) == 1 and holds_booleans(cells[roles.targets[0]]):
         categorical.add(roles.targets[0])
     used = cells.notna().any(axis=1).to_numpy()
     with _blaming("data"):

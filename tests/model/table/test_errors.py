@@ -228,3 +228,11 @@ def test_a_large_sample_has_the_same_errors_with_one_ridge_or_many():
     many, one = sweep.run(ridge=[0, 1e-4, 1e-2, 1], **keys), sweep.run(ridge=1e-4, **keys)
     for name in "test_error", "loo_error":
         assert many[name].sel(ridge=1e-4).item() == approx(one[name].item(), 1e-9)
+
+
+@pytest.mark.parametrize("centred", [False, True])
+def test_a_centred_gram_matrix_is_pointed_out(centred):
+    x = np.random.default_rng(0).standard_normal((20, 30))
+    gram = KernelCenterer().fit_transform(x @ x.T) if centred else x @ x.T
+    ds = sweep.run(data=gram, target=x[:, 0], features="precomputed", n=10, ridge=1e-3, **ONE)
+    assert ("pass it uncentred" in ds.attrs["notes"]) == centred
