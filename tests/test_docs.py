@@ -21,8 +21,11 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem
 )
-def test_python_examples_run(page):
+def test_python_examples_run(page, capsys):
     exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})
+    if page.stem == "tutorial":
+        table = capsys.readouterr().out.partition("|\nThe")[0]
+        assert "contradicts" in table and table in page.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
