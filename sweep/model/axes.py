@@ -50,7 +50,7 @@ def number(value: Any) -> float:
 
 def rounded(value: float) -> float:
     """To 12 significant digits, so that 0.1 * 3 and 0.3 are one coordinate."""
-    return float(f"{value:.12g}") + 0.0
+    return float(f"{value:.12g}") + 0.0  # which turns −0.0 into 0.0
 
 
 def listed(value: Any) -> list[Any]:
@@ -84,9 +84,8 @@ def scalar(
     def parse(value: Any) -> Any:
         x = number(value)
         if x < low or (above and x == low):
-            raise ValueError(
-                f"must be {'greater than' if above else 'at least'} {low:g}, not {x:g}"
-            )
+            relation = "greater than" if above else "at least"
+            raise ValueError(f"must be {relation} {low:g}, not {x:g}")
         if x > high:
             raise ValueError(f"must be at most {high:,.12g}, not {x:g}")
         if whole and not rounded(x).is_integer():
@@ -104,14 +103,15 @@ def axis(
     return lambda value: tuple(sorted({check(item) for item in expanded(value, whole=whole)}))
 
 
-def _range(table: Mapping[str, Any]) -> Any:
-    keys = ["from", "to", "count", "spacing"]
+def _range(table: Mapping[str, Any]) -> np.ndarray:
+    required = ["from", "to", "count"]
+    keys = [*required, "spacing"]
     for key in table:
         if key not in keys:
             raise ValueError(f"a range has no key {key!r}; {suggestion(key, keys)}")
-    if missing := [key for key in keys[:3] if key not in table]:
+    if missing := [key for key in required if key not in table]:
         raise ValueError(f"a range needs {missing[0]!r}, as in {{ from = 1, to = 2, count = 5 }}")
-    start, stop, count = (number(table[key]) for key in keys[:3])
+    start, stop, count = (number(table[key]) for key in required)
     if not (count.is_integer() and 1 <= count <= MAX_VALUES):
         raise ValueError(
             f"a range's count must be a whole number from 1 to {MAX_VALUES:,}, not {count:g}"
@@ -139,10 +139,12 @@ def _budget(value: Any) -> float:
 
 
 def names(parse: Callable[[Any], str]) -> BeforeValidator:
+    """For a field of one name or several, which become sorted and unique."""
     return BeforeValidator(lambda value: tuple(sorted({parse(item) for item in listed(value)})))
 
 
 def count(low: int, high: int) -> BeforeValidator:
+    """For a field of one whole number in [low, high]."""
     return BeforeValidator(scalar(low, high, whole=True))
 
 

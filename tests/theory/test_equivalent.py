@@ -150,8 +150,8 @@ def test_limiting_slopes_are_table_1_under_polynomial_decay(small):
 def test_the_under_parameterised_limit_follows_its_formula():
     spectrum, power, ridges = np.array([1, 0.5]), np.array([[3, 2]]), np.array([0, 0.5])
     logs = under_parameterised(Groups(np.log(spectrum), np.ones(2), np.log(power)), log(ridges), 10)
-    assert np.exp(logs[0][:, 0]) == approx([0, 3 / 9 + 2 / 4], 1e-12)
-    assert np.exp(logs[1]) == approx([0.2, (4 / 9 + 1 / 4) / 10], 1e-12)
+    assert np.exp(logs.bias[:, 0]) == approx([0, 3 / 9 + 2 / 4], 1e-12)
+    assert np.exp(logs.variance) == approx([0.2, (4 / 9 + 1 / 4) / 10], 1e-12)
 
 
 def test_several_spectra_need_no_multiplicities():

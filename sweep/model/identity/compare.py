@@ -48,13 +48,14 @@ def _values_of(metadata: Metadata, key: str) -> set[Any]:
 
 
 def setting_changes(stored: Metadata, wanted: Metadata) -> Iterator[str]:
-    yield from _table_changes(stored.settings, wanted.settings, "{}")
+    yield from _table_changes(stored.settings, wanted.settings)
     shared_axes = [name for name in wanted.store_axes if name not in wanted.listed]
-    if (before := [name for name in stored.store_axes if name not in stored.listed]) != shared_axes:
+    before = [name for name in stored.store_axes if name not in stored.listed]
+    if before != shared_axes:
         yield f"the axes were {before} and are now {shared_axes}"
     for label in sorted(stored.recipes.keys() & wanted.recipes.keys()):
         old, new = stored.recipes[label].settings, wanted.recipes[label].settings
-        yield from _table_changes(old, new, "{} of {}", label)
+        yield from _table_changes(old, new, owner=f" of {label}")
 
 
 def code_changes(
@@ -100,16 +101,19 @@ def _code_changes(old: Code, new: Code, owner: str) -> Iterator[str]:
 
 
 def _table_changes(
-    old: Mapping[str, Any], new: Mapping[str, Any], phrase: str, *more: str
+    old: Mapping[str, Any], new: Mapping[str, Any], owner: str = ""
 ) -> Iterator[str]:
     for key, value in new.items():
         if old.get(key, value) != value:
             now = f"not set (to go on, set {key} = {old[key]!r})" if value is None else repr(value)
-            yield f"{phrase.format(key, *more)} was {old[key]!r} and is now {now}"
+            yield f"{key}{owner} was {old[key]!r} and is now {now}"
 
 
 def joined(stored: Metadata, wanted: Metadata, replaced: Collection[str | None]) -> Metadata:
-    """The metadata of a store that holds both. replaced: whose stored code no longer counts."""
+    """The metadata of a store that holds both.
+
+    replaced: the kinds of features whose stored code no longer counts; None stands for the model.
+    """
     listed = set(wanted.listed.values())
 
     def unlisted(settings: dict[str, Any]) -> dict[str, Any]:
@@ -119,6 +123,10 @@ def joined(stored: Metadata, wanted: Metadata, replaced: Collection[str | None])
         label: recipe if label in replaced else _joined_recipe(stored.recipes.get(label), recipe)
         for label, recipe in wanted.recipes.items()
     }
+    functions = stored.functions | {
+        place: new if None in replaced else _joined_recipe(stored.functions.get(place), new)
+        for place, new in wanted.functions.items()
+    }
     return wanted.changed(
         settings=unlisted(stored.settings | wanted.settings),
         code=wanted.code if None in replaced else stored.code.joined(wanted.code),
@@ -126,11 +134,7 @@ def joined(stored: Metadata, wanted: Metadata, replaced: Collection[str | None])
             label: recipe.model_copy(update={"settings": unlisted(recipe.settings)})
             for label, recipe in recipes.items()
         },
-        functions=stored.functions
-        | {
-            place: new if None in replaced else _joined_recipe(stored.functions.get(place), new)
-            for place, new in wanted.functions.items()
-        },
+        functions=functions,
         store_axes={
             name: as_json(union(_stored_values(stored, wanted, name), values).tolist())
             for name, values in wanted.axes.items()
@@ -183,7 +187,8 @@ def _stored_values(stored: Metadata, wanted: Metadata, axis: str) -> np.ndarray:
     """The store's values on an axis, which until now may have been a setting."""
     if axis in stored.axes:
         return stored.axes[axis]
-    values = _values_of(stored, key := wanted.listed[axis])
+    key = wanted.listed[axis]
+    values = _values_of(stored, key)
     if None in values and key in stored.settings:
         raise InputError(
             f"{key}: the store's cells have none, which has no place in a list; use a new --out"

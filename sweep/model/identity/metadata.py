@@ -127,7 +127,8 @@ class Metadata(BaseModel):
     def asked_counts(self, grid: Grid) -> Array:
         """For each of the grid's rows, the least seed from which on no run has asked for any."""
         rows = {name: grid[name] for name in self.row_axes}
-        counts = np.full([len(axis) for axis in rows.values()], 0 if self.seeds_asked else 2**32)
+        unlisted = 0 if self.seeds_asked else 2**32  # without the record, every seed was asked for
+        counts = np.full([len(axis) for axis in rows.values()], unlisted)
         where = {name: {spell(x): i for i, x in enumerate(rows[name].tolist())} for name in rows}
         for point, count in self.seeds_asked:
             with suppress(KeyError):  # a row outside the grid
@@ -164,7 +165,9 @@ def require_readable(attrs: Mapping[str, Any]) -> None:
 def _parsed(attrs: tuple[tuple[str, Any], ...]) -> Metadata:
     plain = ("format_version", "name", "model", "conventions", "precision_budget")
     fields = {key: value if key in plain else json.loads(value) for key, value in attrs}
-    return Metadata(**format_1.upgraded(fields) if fields["format_version"] == 1 else fields)
+    if fields["format_version"] == 1:
+        fields = format_1.upgraded(fields)
+    return Metadata(**fields)
 
 
 def _are_numbers_with_inf(values: list[Any]) -> bool:
