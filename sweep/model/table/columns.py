@@ -62,6 +62,8 @@ def read_column(cells: pd.Series, *, categorical: bool, decimal_commas: bool) ->
     categorical |= isinstance(cells.dtype, pd.CategoricalDtype)
     if cells.dtype.kind in "iuf" and not categorical:
         return _finite(cells, cells.to_numpy(dtype=float, na_value=np.nan))
+    if not categorical and (plain := _plain_numbers(cells, decimal_commas)) is not None:
+        return _finite(cells, plain)
     codes, words = _distinct_words(cells)
     if categorical:
         column = _categories(cells, codes, words, missing=[""])
@@ -85,7 +87,7 @@ def read_column(cells: pd.Series, *, categorical: bool, decimal_commas: bool) ->
 
 def holds_truths(cells: pd.Series) -> bool:
     """Whether it has only true and false, each in one spelling."""
-    if cells.dtype.kind in "iuf":
+    if cells.dtype.kind in "iuf" or cells.nunique() > 3:  # with the empty cell
         return False
     words = [word.lower() for word in _distinct_words(cells)[1] if word]
     return sorted(words) == ["false", "true"]
@@ -113,6 +115,21 @@ def _distinct_words(cells: pd.Series) -> tuple[Array, list[str]]:
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     gaps = pd.isna(distinct)
     return codes, ["" if gap else tidy(cell) for cell, gap in zip(distinct, gaps)]
+
+
+def _plain_numbers(cells: pd.Series, decimal_commas: bool) -> Array | None:
+    """What `_number` gives, but sooner, if each cell is a gap or a text that `float` takes."""
+    given = ~cells.isin(["", *_MISSING_NUMBER]).to_numpy()
+    words, values = cells.to_numpy(dtype=object)[given].tolist(), np.full(len(cells), np.nan)
+    try:
+        text = "".join(words)
+        if not words or "_" in text or (decimal_commas and "." in text):
+            return None
+        words = [word.replace(",", ".") for word in words] if decimal_commas else words
+        values[given] = list(map(float, words))
+    except (TypeError, ValueError):
+        return None
+    return values
 
 
 def _number(word: str, decimal_commas: bool) -> float | None:

@@ -158,7 +158,7 @@ def _text(path: Path) -> tuple[list[Row], str]:
     if not (dialect and dialect.delimiter):
         raise ValueError("found no columns; put commas, semicolons, tabs or bars between cells")
     reader = csv.reader([*lines, ""], delimiter=dialect.delimiter, skipinitialspace=True)
-    rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    rows = [Row(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     if rows[-1].cells:  # it has swallowed the empty line that was added
         raise ValueError(f"a quote in row {rows[-2].number + 1 if rows[1:] else 1} is never closed")
     return rows, dialect.delimiter

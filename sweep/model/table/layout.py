@@ -13,7 +13,8 @@ import pandas as pd
 from sweep.cells import Array
 
 _TOP = 100  # rows among which the header is sought
-_SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average):?", re.IGNORECASE)
+_SUMMARIES = ("total", "totals", "sum", "mean", "average")
+_SUMMARY = re.compile(rf"(grand |sub-?)?({'|'.join(_SUMMARIES)}):?", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"(s\.?[de]\.?m?|st(d|andard)?\.? ?(dev(iation)?|err(or)?)?\.?|var(iance)?|median"
     rf"|min(imum)?|max(imum)?|range|count|n):?|{_SUMMARY.pattern}",
@@ -120,11 +121,13 @@ def _refuse_totals(cells: pd.DataFrame) -> None:
 
 
 def _summary_rows(cells: pd.DataFrame) -> Iterator[int]:
-    for column in cells.to_numpy().T:
-        if words := sorted(filter(_SUMMARY.fullmatch, set(column))):
-            yield from _labelled_ends(column, words)
-            yield from _labelled_blocks(column, words, _numbers(cells))
     numbers = _numbers(cells)
+    for column in cells.to_numpy().T:
+        text = "".join(column).lower()  # far quicker than matching each cell
+        if any(word in text for word in _SUMMARIES):
+            words = sorted(filter(_SUMMARY.fullmatch, set(column)))
+            yield from _labelled_ends(column, words)
+            yield from _labelled_blocks(column, words, numbers)
     if _sums_up(numbers[-1], numbers[:-1], or_mean=False):
         yield len(cells) - 1
 

@@ -2,16 +2,20 @@
 
 import datetime
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 from helpers import REFERENCE
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import sweep
 from sweep.inputs import real_array
 from sweep.model.parse import parse
+from sweep.model.table import columns
 from sweep.model.table.table import TableKeys, load
 
 X = np.array([0.3, 1.9, 0.8, 2.6, 1.1, 0.2, 2.2, 1.4, 2.9, 0.6, 1.7, 2.4])
@@ -314,3 +318,26 @@ def test_a_row_that_is_commented_out_is_skipped_and_noted(first):
     table = read_lines([f"{first},1,2", *lines()])
     assert_same(table, read_lines(lines()))
     assert table.notes[0] == "skipped as titles or remarks: row(s) 2"
+
+
+@given(
+    words=st.lists(
+        st.sampled_from(["", "NA", "-", "1", " 2.5", "2,5", "1e3", "1_0", "−3", "NAN", "inf", "x"]),
+        min_size=1,
+        max_size=4,
+    ),
+    commas=st.booleans(),
+)
+@settings(max_examples=400)
+def test_a_column_read_at_once_is_the_same_as_cell_by_cell(words, commas):
+    def outcome():
+        cells = pd.Series(words, dtype=object, name="u")
+        try:
+            column = columns.read_column(cells, categorical=False, decimal_commas=commas)
+        except ValueError as error:
+            return str(error)
+        return str(column.values), column.levels
+
+    quick = outcome()
+    with mock.patch.object(columns, "_plain_numbers", return_value=None):
+        assert outcome() == quick
