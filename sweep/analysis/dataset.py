@@ -18,12 +18,16 @@ from sweep.tiling import piece_shape, pieces
 _CELLS_PER_FIT = 256
 
 
-def curves_of(ds: xr.Dataset) -> dict[str, bool]:
-    """The variables that are learning curves, each with whether its slope is against n."""
+def require_dataset(ds: object) -> None:
     if not isinstance(ds, xr.Dataset):
         raise InputError(
             f"expected a Dataset, such as `sweep.run` returns, not {type(ds).__name__}"
         )
+
+
+def curves_of(ds: xr.Dataset) -> dict[str, bool]:
+    """The variables that are learning curves, each with whether its slope is against n."""
+    require_dataset(ds)
     names = [str(name) for name, array in ds.data_vars.items() if array.dtype.kind == "f"]
     kinds = from_dataset.curve_kinds(ds) or dict.fromkeys(names, False)
     if has_risk(ds):

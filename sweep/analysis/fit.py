@@ -6,11 +6,20 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.claims import theories_of
-from sweep.analysis.dataset import curve_dims, curves_of, joined, options_of, tiles, within
+from sweep.analysis.dataset import (
+    curve_dims,
+    curves_of,
+    joined,
+    options_of,
+    require_dataset,
+    tiles,
+    within,
+)
 from sweep.analysis.measure import Measured, coordinates, measure, without_risk
 from sweep.analysis.noise import claimed_crossover, crossover, noise_levels
 from sweep.analysis.options import FitOptions
 from sweep.analysis.outputs import curve_outputs
+from sweep.model.axes import dimension_of
 from sweep.model.claims import Theory
 
 Claims = Mapping[str, float | str | xr.DataArray] | Sequence[Mapping[str, float | str | bool]]
@@ -67,6 +76,8 @@ def fit(
     >>> round(fits.error_exponent.item(), 3), fits.error_verdict.item()
     (-1.0, 'matches')
     """
+    require_dataset(ds)
+    over = dimension_of(over, ds.coords)
     arrays = {}
     if isinstance(claims, Mapping):
         arrays = {name: claim for name, claim in claims.items() if isinstance(claim, xr.DataArray)}

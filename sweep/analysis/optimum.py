@@ -133,7 +133,8 @@ def _least_risk(ds: xr.Dataset, axis: str) -> tuple[xr.Dataset, xr.Variable]:
 
     dims, exists = ok.dims[:-2], complete.any(axis=-2)
     variables = {name: (dims, np.where(exists, x, np.nan)[..., 0]) for name, x in found.items()}
-    variables["on_edge"] = dims, np.isin(nearest[..., 0, 0], (0, ds.sizes[axis] - 1))
+    at_an_end = np.isin(nearest[..., 0], (0, ds.sizes[axis] - 1))
+    variables["on_edge"] = dims, (exists & at_an_end)[..., 0]
     coords = {
         name: array.variable
         for name, array in ds.coords.items()

@@ -14,7 +14,7 @@ from sweep.errors import InputError
 from sweep.grid import Point, axis_of, spell
 from sweep.model.axes import expanded, rounded
 from sweep.model.base import Cost, Model, Variable
-from sweep.model.catalogue import is_built_in
+from sweep.model.catalogue import MODELS, is_built_in, model_class, name_of
 from sweep.model.contract import check_declarations, check_order_of_axes, checked, checked_cells
 from sweep.model.parse import parse
 
@@ -38,6 +38,7 @@ class Experiment:
     @classmethod
     def of(cls, kind: type[Model], keys: Mapping[str, Any], also: Iterable[str] = ()) -> Self:
         """From workflow keys. also: keys that are read elsewhere, to suggest for a misspelt one."""
+        _refuse_keys_of_other_models(kind, keys)
         lists = _lists(kind, keys)
         models = [
             parse(kind, {**keys, **dict(zip(lists, values))}, also)
@@ -124,6 +125,21 @@ class Experiment:
         """The model of a point, and the values of the axes that it declared itself."""
         model = self.models[tuple(spell(point[axis]) for axis in self.listed)]
         return model, [value for axis, value in point.items() if axis not in self.listed]
+
+
+def _refuse_keys_of_other_models(kind: type[Model], keys: Iterable[str]) -> None:
+    """Such a key is not misspelt, so the nearest spelling would mislead: width is no bandwidth."""
+    if not is_built_in(kind):
+        return
+    for key in keys:
+        if key in kind.model_fields:
+            continue
+        for name in MODELS:
+            if key in model_class(name).model_fields:
+                raise InputError(
+                    f"{key}: belongs to other models, such as {name!r}, and not to "
+                    f"{name_of(kind)!r}; leave it out, or set the key model"
+                )
 
 
 def _lists(kind: type[Model], keys: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from sweep.cells import Status
 from sweep.errors import InputError, RunError
 from sweep.grid import sizes
 from sweep.model.base import Coordinate
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 log = logging.getLogger(__name__)
+_MOST_NAMED = 10
 
 
 def merge(
@@ -94,6 +96,8 @@ def merged(folder: Folder, parts: Sequence[Folder], *, plots: bool) -> Iterator[
                 old.take_over()
             store = union.write(folder, partial(mark_unfinished, folder, union.metadata.name))
             result = Result.of(store, store.axes, store.metadata.listed)
+            if result.counts.total(Status.PENDING):
+                _name_missing_parts(store.metadata.parts)
             Outputs(folder, result, Report.of(union.metadata.run_keys())).write_all(plots=plots)
             yield result
     except OSError as error:
@@ -107,6 +111,17 @@ def _never_began(part: Folder) -> bool:
     part.require_ours()
     log.warning(f"{part.path} is left out, since it has no cells yet")
     return True
+
+
+def _name_missing_parts(parts: list[tuple[int, int]]) -> None:
+    """Each part is (number, count). Sweeps that were divided in other ways may be among them."""
+    present = set(parts)
+    for count in sorted({count for _, count in present}):
+        missing = [number for number in range(1, count + 1) if (number, count) not in present]
+        if missing:
+            named = ", ".join(f"{number}/{count}" for number in missing[:_MOST_NAMED])
+            more = f" and {len(missing) - _MOST_NAMED:,} more" if len(missing) > _MOST_NAMED else ""
+            log.warning(f"The merge lacks part {named}{more}, so some cells are pending")
 
 
 def _whole(folder: Folder) -> Store:

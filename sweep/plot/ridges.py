@@ -109,7 +109,7 @@ def draw_ridges(lines: xr.Dataset, best: xr.Dataset, ax: Axes | None) -> Figure:
 
 def _remarks(best: xr.Dataset) -> list[str]:
     """The exponents along n of the best ridge and of its risk, beside the paper's."""
-    if (best.on_edge & best.risk.notnull()).any():
+    if best.on_edge.any():
         return ["some best ridges are at an end of the grid"]
     if "risk_exponent" not in best or best.risk_exponent.isnull().any():
         return []

@@ -8,7 +8,7 @@ import xarray as xr
 from sweep.cells import Array
 from sweep.errors import InputError
 from sweep.grid import spell
-from sweep.model.axes import listed, number, suggestion
+from sweep.model.axes import dimension_of, listed, number, suggestion
 
 _MOST_LINES = 8
 _SAME = 1e-4  # relative; lets a value be typed with five digits
@@ -59,8 +59,7 @@ def index_of(what: str, axis: xr.DataArray, wanted: object) -> int:
 
 
 def axis_name(data: xr.Dataset, name: str) -> str:
-    """A list for `p` makes the dimension `rank`, which goes by either name."""
-    return "rank" if name == "p" and "rank" in data.coords else name
+    return dimension_of(name, data.coords)
 
 
 def select(data: xr.Dataset, chosen: Mapping[str, object], free: Collection[str]) -> xr.Dataset:

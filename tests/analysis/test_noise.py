@@ -115,7 +115,8 @@ def test_the_best_ridge_stays_on_the_grid_without_two_neighbours(ridges):
     best = sweep.best_ridge(ds, 1e-4)
     assert best.b == best.nearest and abs(best.b - passed_over).round(9) == 0.05
     ds.bias_status[...] = sweep.Status.PENDING
-    assert sweep.best_ridge(ds, 1e-4).ridge.isnull()
+    unknown = sweep.best_ridge(ds, 1e-4)
+    assert unknown.ridge.isnull() and not unknown.on_edge
 
 
 def test_the_best_ridge_needs_noise_and_ridges(ridges):

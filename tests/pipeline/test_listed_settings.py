@@ -158,3 +158,10 @@ def test_a_store_from_before_a_setting_existed_has_its_default(monkeypatch):
     with pytest.raises(sweep.InputError, match=r"tilt was 1\.0 and is now 2\.0"):
         sweep.run(**TINY, tilt=2, **QUIET)
     xr.testing.assert_equal(sweep.run(**TINY, tilt=[1, 2], **QUIET).sel(tilt=1, drop=True), before)
+
+
+def test_a_fit_along_a_listed_p_takes_either_name():
+    ds = sweep.run(**TINY | {"n": 8, "p": [16, 32, 64]})
+    fits = sweep.fit(ds, over="p")
+    assert fits.variance_exponent.notnull().all()
+    xr.testing.assert_identical(fits, sweep.fit(ds, over="rank"))

@@ -122,6 +122,22 @@ def test_a_part_that_was_killed_before_it_had_a_store_is_left_out():
         xr.testing.assert_equal(merge("whole", "x", "y"), ds)
 
 
+def test_missing_parts_are_named_until_their_cells_are_there():
+    for part in 1, 2, 4:
+        run(f"part-{part}", part=f"{part}/4", seeds=4)
+    with pytest.warns(RuntimeWarning, match="lacks part 2/4, 3/4, so"):
+        merge("whole", "part-1", "part-4")
+    assert "lacks part 3/4, so" in cli("merge", "whole", "part-2", "--no-plots").stdout
+    run("undivided", seeds=4)
+    assert merge("whole", "undivided").bias.notnull().all()  # a warning would fail the test
+
+
+def test_a_long_list_of_missing_parts_is_cut_short():
+    run("x", part="1/1000")
+    with pytest.warns(RuntimeWarning, match="11/1000 and 989 more"):
+        merge("whole", "x")
+
+
 def test_a_damaged_or_missing_part_is_named():
     run("x")
     with pytest.raises(sweep.InputError, match=r"y holds no risk\.zarr"):

@@ -14,6 +14,11 @@ from sweep.pipeline.workflow.schema import load
     ("keys", "message"),
     [
         ({"sedes": 3}, "sedes: unknown key; did you mean 'seeds'"),
+        ({"bandwidth": 3}, "bandwidth: belongs to other models, such as 'kernel'"),
+        (
+            {"model": "kernel", "a": None, "r": None, "width": 3},
+            "width: belongs to other models, such as 'spectral', and not to 'kernel'",
+        ),
         ({"a": 0}, "a: must be greater than 0"),
         ({"r": [1, -1]}, "r: must be greater than 0"),
         ({"b": -0.5}, "b: must be at least 0"),

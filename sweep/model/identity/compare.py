@@ -142,6 +142,7 @@ def joined(stored: Metadata, wanted: Metadata, replaced: Collection[str | None])
         ],
         seeds_asked=stored.seeds_asked,
         seeds_chosen={} if replaced else stored.seeds_chosen,
+        parts=sorted({*stored.parts, *wanted.parts}),
         versions=wanted.versions | stored.versions,
     )
 

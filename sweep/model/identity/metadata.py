@@ -48,6 +48,7 @@ class Metadata(BaseModel):
     failures: reasons, each with its samples. versions: of each package, all that computed cells.
     seeds_asked: once a run has chosen its own seeds, how many were asked for, at points of the
     sample axes. seeds_chosen: the counts with which the last such run finished, by its hash.
+    parts: those that were run into it, or into a store that was merged into it; (3, 16) is 3/16.
     """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -75,6 +76,7 @@ class Metadata(BaseModel):
     versions: dict[str, str]
     seeds_asked: list[tuple[Point, int]] = []
     seeds_chosen: dict[str, list[int]] = {}
+    parts: list[tuple[int, int]] = []
 
     @classmethod
     def from_attrs(cls, attrs: Mapping[str, Any]) -> "Metadata | None":

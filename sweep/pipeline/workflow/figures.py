@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from sweep.errors import InputError
-from sweep.model.axes import choose, listed, suggestion
+from sweep.model.axes import choose, dimension_of, listed, suggestion
 from sweep.model.parse import parse
 from sweep.model.ridge import RIDGE_AXES
 from sweep.plot.columns import COLUMNS
@@ -40,9 +40,7 @@ def axis_for(name: str, axes: Collection[str]) -> str:
     """
     if name in RIDGE_AXES:
         return next((axis for axis in RIDGE_AXES if axis in axes), name)
-    if name == "p" and "rank" in axes:
-        return "rank"
-    return name
+    return dimension_of(name, axes)
 
 
 @dataclass(frozen=True)
