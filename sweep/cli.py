@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so `--help` is instant."""
 
+import gc
 import io
 import logging
 import signal
@@ -205,6 +206,14 @@ def plot(
     commands.plot(directory, x, y, chosen, variable, suffix, noise=_levels(noise), **options)
 
 
+@app.command()
+def explore(directory: Directory, select: Select = None) -> None:
+    """Write explore.html: one file to browse the result in, offline."""
+    from sweep.pipeline import commands
+
+    commands.explore(directory, files.assignments("--select", select or []))
+
+
 @app.command("list")
 def list_workflows() -> None:
     """Show the bundled workflows."""
@@ -230,6 +239,7 @@ def _interrupt(*_: object) -> None:
 
 
 def _prepare_process() -> None:
+    gc.set_threshold(50_000)  # at the default of 700, collecting takes a seventh of the report
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup

@@ -23,6 +23,9 @@ def require_dataset(ds: object) -> None:
         raise InputError(
             f"expected a Dataset, such as `sweep.run` returns, not {type(ds).__name__}"
         )
+    for dim, size in ds.sizes.items():
+        if not size:
+            raise InputError(f"the dataset has no cells, since a selection has left no {dim}")
 
 
 def curves_of(ds: xr.Dataset) -> dict[str, bool]:

@@ -1,6 +1,7 @@
 """Bringing a store to where a workflow wants it."""
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 
 from sweep.cells import Status
@@ -23,16 +24,18 @@ from sweep.pipeline.workflow.schema import Workflow
 log = logging.getLogger(__name__)
 
 
-def filled(rounds: Rounds, folder: Folder | None) -> tuple[Store, Step]:
+def filled(
+    rounds: Rounds, folder: Folder | None, meanwhile: Callable[[], None]
+) -> tuple[Store, Step]:
     """The store with every cell that the workflow asks for, and the last step on the way.
 
-    The caller holds the folder's lock.
+    The caller holds the folder's lock. meanwhile: is called now and then while workers compute.
     """
     workflow, path = rounds.workflow, folder.current() if folder else None
     old = Store.open(path) if path else None
     damaged = integrity.hide_damage(old) if old else []
     step = rounds.first(old)
-    with ExitStack() as resources:
+    with ExitStack() as resources, Progress() as progress:
         executor = Executor(step.experiment, workflow.metadata, rounds.place, resources)
         _prepare(step, folder, executor)
         if old:
@@ -41,7 +44,7 @@ def filled(rounds: Rounds, folder: Folder | None) -> tuple[Store, Step]:
         while True:
             store = step.extension.carry_out(folder)
             try:
-                _compute(store, step, executor, rounds)
+                _compute(store, step, executor, rounds, progress, meanwhile)
             finally:
                 _exempt_state(store, step, workflow)
             if not (following := rounds.after(step, store)):
@@ -60,7 +63,14 @@ def _prepare(step: Step, folder: Folder | None, executor: Executor) -> None:
         mark_unfinished(folder, step.extension.metadata.name)
 
 
-def _compute(store: Store, step: Step, executor: Executor, rounds: Rounds) -> None:
+def _compute(
+    store: Store,
+    step: Step,
+    executor: Executor,
+    rounds: Rounds,
+    progress: Progress,
+    meanwhile: Callable[[], None],
+) -> None:
     plan, workflow = step.plan, rounds.workflow
     reused = plan.cells - plan.new_cells
     log.info(f"{plan.cells:,} cells: {reused:,} reused, {plan.new_cells:,} to compute")
@@ -70,14 +80,14 @@ def _compute(store: Store, step: Step, executor: Executor, rounds: Rounds) -> No
     metadata = with_versions(store.metadata, workflow.metadata.versions)
     store.update(metadata.changed(precision_budget=budget))
     writer, shown = Writer(store, step.redo), set[str]()
-    with (
-        closing(Progress(plan, rounds.remark)) as progress,
-        closing(executor.outcomes(step.missing.jobs(), plan, progress.wait_for)) as outcomes,
-    ):
+    progress.begin_round(plan, rounds.remark)
+    with closing(executor.outcomes(step.missing.jobs(), plan, progress.wait_for)) as outcomes:
         try:
             for finished in outcomes:
                 _show_bugs(finished, shown)
                 progress.advance([job for job, _ in writer.add(finished)])
+                if plan.workers and finished:
+                    meanwhile()
         finally:
             progress.advance([job for job, _ in writer.flush()])
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sweep.errors import RunError
@@ -11,12 +12,12 @@ from sweep.pipeline.compute import machine
 from sweep.pipeline.compute.parts import Part
 from sweep.pipeline.compute.place import Place
 from sweep.pipeline.fill import filled
-from sweep.pipeline.report.write import Outputs
+from sweep.pipeline.report.write import Outputs, import_ahead
 from sweep.pipeline.result import Result, loaded, require_room_to_load
 from sweep.pipeline.rounds import Rounds
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.reader import reading
-from sweep.pipeline.terminal import notices_as_warnings
+from sweep.pipeline.terminal import interruption, notices_as_warnings
 from sweep.pipeline.workflow.schema import load
 
 if TYPE_CHECKING:
@@ -94,13 +95,27 @@ def run(
     require_room_to_load(checked.experiment, copies=1 if out else 2)
     folder = None if out is None else Folder(out)
     rounds = Rounds(checked, place, recompute, None if part is None else Part.of(part))
-    with (
-        notices_as_warnings() as notices,
-        completed(rounds, folder, plots=plots) as result,
-    ):
-        for reason, samples in result.counts.failures.items():
-            notices.append(f"{len(samples)} sample(s) failed and hold NaN: {reason}")
-        return loaded(result.dataset(), "the result, unlike `sweep run`,")
+    try:
+        with (
+            notices_as_warnings() as notices,
+            completed(rounds, folder, plots=plots) as result,
+        ):
+            for reason, samples in result.counts.failures.items():
+                notices.append(f"{len(samples)} sample(s) failed and hold NaN: {reason}")
+            return loaded(result.dataset(), "the result, unlike `sweep run`,")
+    except KeyboardInterrupt:
+        raise interruption(_what_is_kept(folder, recompute)) from None
+
+
+def _what_is_kept(folder: Folder | None, recompute: bool) -> str:
+    if folder is None:
+        return "Nothing is kept, since the run had no folder. With out=, finished cells are kept."
+    if not folder.current():
+        return f"No cell was finished, so {folder.path} has none."
+    sequel = (
+        "with recompute=True the same call starts anew" if recompute else "the same call carries on"
+    )
+    return f"Finished cells are kept in {folder.path}; {sequel}."
 
 
 @contextmanager
@@ -113,7 +128,8 @@ def completed(rounds: Rounds, folder: Folder | None, *, plots: bool) -> Iterator
         _refuse_early(rounds, folder)
     try:
         with folder.claimed() if folder else nullcontext():
-            store, step = filled(rounds, folder)
+            meanwhile = partial(import_ahead, plots=plots and folder is not None)
+            store, step = filled(rounds, folder, meanwhile)
             result = Result.of(store, step.experiment.axes, listed=workflow.experiment.listed)
             store.require_mine()
             if folder:

@@ -1,6 +1,5 @@
 """The text of a result folder's README."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,13 +7,7 @@ from sweep.cells import Status
 from sweep.pipeline.report.ledger import Drawn
 from sweep.pipeline.result import Result
 from sweep.pipeline.workflow.schema import Report
-
-
-def text(words: Any) -> str:
-    """A user's words, which Markdown must show as they are."""
-    line = " ".join(str(words).split())
-    escaped = re.sub(r"([\\`*\[\]|$~]|(?<!\w)_|_(?!\w)|^[#+=-])", r"\\\1", line)
-    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+from sweep.typeset.markup import markdown as text
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
@@ -25,9 +18,16 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 def unfinished_page(name: str) -> str:
     return (
         f"# {text(name)}\n\n"
-        "A run is under way, or was stopped. Any exponents and figures here are from before it. "
-        "`sweep status` on this folder counts its cells, and the same `sweep run` carries on.\n"
+        "A run is under way, or was stopped. Any exponents, figures and explorer here may be from "
+        "before it. `sweep status` on this folder counts its cells, and the same `sweep run` "
+        "carries on.\n"
     )
+
+
+def explorer_line(*, is_current: bool) -> str:
+    if is_current:
+        return "\nTo browse the curves, open [explore.html](explore.html).\n"
+    return "\n`sweep explore` writes explore.html again. The one here is of another state.\n"
 
 
 def page(
