@@ -1,6 +1,6 @@
 """Numbers that say whether they can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Self
@@ -50,6 +50,11 @@ class Status(IntEnum):
     FAILED = 4
     ABSENT = 5
     BACKTEST_FAILED = 6
+
+
+def status_mask(statuses: Collection[Status]) -> Array:
+    """A table to index with an array of statuses, which is true for those given."""
+    return np.isin(np.arange(256), list(statuses))
 
 
 @dataclass(frozen=True)

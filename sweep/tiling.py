@@ -3,10 +3,14 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
+_MOST_CURVES = 2**14
+_MOST_CELLS = 2**22
+
 
 def piece_shape(sizes: Sequence[int], samples: int) -> list[int]:
     """A piece of the curves' axes, whole along the last ones, that is quick to load."""
-    room, shape = max(1, min(2**14, 2**22 // max(samples, 1))), []
+    room = max(1, min(_MOST_CURVES, _MOST_CELLS // max(samples, 1)))
+    shape = []
     for size in reversed(sizes):
         shape.append(max(1, min(size, room)))
         room = max(1, room // max(size, 1))

@@ -4,10 +4,13 @@ A slope Σ w_n log(mean_n) has the variance Σ u_n/S_n, where S_n counts the see
 and v_n is the coefficient of variation. If a sample costs c_n, the cheapest way to any variance is
 S_n ∝ √(u_n/c_n). Since v_n must be measured, the seeds are added in rounds. Each round depends only
 on stored cells and declared costs, and so not on timing or on the workers.
+
+A *group* is the curves that share their samples: those of one kind of features, and of one value of
+each listed setting. Each group gets its own counts.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import xarray as xr
@@ -21,12 +24,13 @@ from sweep.cells import Array
 
 # A round aims a little below the half-width, or chance would call for another half the time.
 _AIM = 0.96
-# Of a step that would multiply the work by more than _LONG, only this part is taken at once.
-_LONG, _SHORT = 2.5, 0.4
+# A step is long if it multiplies the work by more than this. Only a part of it is taken at once.
+_LONG_STEP = 2.5
+_PART_OF_A_LONG_STEP = 0.4
 # A curve is ordinary if it needs at most this many times the work of the lower quartile.
 _ORDINARY = 3.0
 _USUAL_SEEDS = 8  # at each size, which even the easiest curve is charged for
-_STEPS = 40
+_RESCALINGS = 40  # of a plan whose counts are capped
 # A plan that asks this many times `max_seeds` of the small sizes costs little more when capped.
 _STRETCH = 1.5
 # v_n √n of the most demanding bias of the bundled phase diagram, with Gaussian features.
@@ -57,16 +61,31 @@ class Round:
 
 @dataclass(frozen=True)
 class _Curves:
-    """Rows of curves: u (C, N), and for each its half-width, trust, family and variable."""
+    """C curves over N sizes.
+
+    Attributes
+    ----------
+    u
+        (C, N) What one seed at each size adds to the variance of the slope.
+    width, trusted
+        (C,) The half-width of the interval, and whether the mean rests on enough seeds for it.
+    group, variable
+        (C,) The position of the curve's group, and of its variable.
+    """
 
     u: Array
     width: Array
     trusted: Array
-    family: Array
+    group: Array
     variable: Array
 
     def __getitem__(self, rows: Array) -> "_Curves":
         return _Curves(*(column[rows] for column in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: list["_Curves"]) -> "_Curves":
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
 def next_round(
@@ -82,16 +101,16 @@ def next_round(
     `counts` and `cost`, in seconds a sample, run over the sample axes but `seed`, and need the
     coordinate n. A count c stands for the seeds 0 to c − 1; other cells of `ds` are ignored.
     """
-    table = _Table(counts, cost, options)
+    table = _SeedTable(counts, cost, options)
     curves = _measure_all(ds, table, options)
     wanted = table.present.copy()
-    for family, (present, seconds) in enumerate(zip(table.present, table.seconds)):
+    for group, (present, seconds) in enumerate(zip(table.present, table.seconds)):
         if present.min() < min(LEAST_SEEDS, max_seeds):  # too few to measure the spread
-            wanted[family] = np.maximum(present, min(LEAST_SEEDS, max_seeds))
+            wanted[group] = np.maximum(present, min(LEAST_SEEDS, max_seeds))
         else:
-            own = curves[curves.family == family]
+            own = curves[curves.group == group]
             own = own[_pursued(own, seconds, half_width, max_seeds)]
-            wanted[family] = _next_counts(own, present, seconds, half_width, max_seeds)
+            wanted[group] = _next_counts(own, present, seconds, half_width, max_seeds)
     return Round(
         counts=table.with_counts(wanted),
         widest=float(np.fmax.reduce(curves.width, initial=math.nan)),
@@ -108,7 +127,7 @@ def forecast_counts(
 
     It takes the curves to be as noisy as those of Gaussian features. Sines need more.
     """
-    table = _Table(counts, cost, options)
+    table = _SeedTable(counts, cost, options)
     n = table.n.astype(float)
     if len(n) < LEAST_POINTS:
         return counts
@@ -121,8 +140,8 @@ def forecast_counts(
     return table.with_counts(np.array(wanted))
 
 
-class _Table:
-    """Counts and costs as arrays (F, N): a row for each family, and the window's sizes in order."""
+class _SeedTable:
+    """Counts and costs as arrays (G, N): a row for each group, and the window's sizes in order."""
 
     def __init__(self, counts: xr.DataArray, cost: xr.DataArray, options: FitOptions) -> None:
         low, high = options.window or (0, math.inf)
@@ -141,16 +160,16 @@ class _Table:
         return ordered.copy(data=values.reshape(ordered.shape)).transpose(*self.counts.dims)
 
 
-def _measure_all(ds: xr.Dataset, table: _Table, options: FitOptions) -> _Curves:
+def _measure_all(ds: xr.Dataset, table: _SeedTable, options: FitOptions) -> _Curves:
     """The curves that have an interval which more seeds would narrow."""
     counts = table.counts
-    family = np.arange(len(table.present)).reshape(tuple(table.sizes.values()))
+    group = np.arange(len(table.present)).reshape(tuple(table.sizes.values()))
     ds = ds.sel({dim: counts[dim].values for dim in counts.indexes})
     ds = ds.isel(seed=np.flatnonzero(ds.seed.values < counts.values.max()))
-    ds = ds.assign_coords(_count=counts.variable, _family=(tuple(table.sizes), family))
+    ds = ds.assign_coords(_count=counts.variable, _group=(tuple(table.sizes), group))
     ds = within(ds, options.window)
     found = []
-    for tile in tiles(ds, curve_dims(ds), copies=np.size(options.noise or 0)):
+    for tile in tiles(ds, curve_dims(ds), copies=options.noise_count):
         measured = measure(tile, options, only=tile.seed < tile["_count"])
         for variable, curves in enumerate(measured.values()):
             # A variance has no target, so the tiles of later targets would repeat it.
@@ -163,32 +182,33 @@ def _measure_all(ds: xr.Dataset, table: _Table, options: FitOptions) -> _Curves:
                 u=slopes.weights**2 * slopes.variances * slopes.seeds,
                 width=width,
                 trusted=~slopes.carried,
-                family=flat(tile["_family"], curves.sizes),
+                group=flat(tile["_group"], curves.sizes),
                 variable=np.full(len(width), variable),
             )
             found.append(rows[slopes.random & (width > 0)])
-    return _Curves(*map(np.concatenate, zip(*(vars(rows).values() for rows in found))))
+    return _Curves.joined(found)
 
 
 def _pursued(curves: _Curves, seconds: Array, half_width: float, max_seeds: int) -> Array:
-    """The curves of one family that get a say.
+    """Which curves of one group the next counts should serve.
 
-    Ordinary curves always do. A harder one does if its cheapest plan stays near `max_seeds`: past
-    that only the large sizes could help it, at many times the cost of all the others. A mean that
-    a few seeds carry has no say, unless all are like that.
+    Ordinary curves always count. A harder one does if its cheapest plan stays near `max_seeds`:
+    past that only the large sizes could help it, at many times the cost of all the others. A mean
+    that a few seeds carry does not count, unless all are like that.
     """
     allowed = (half_width / 1.96) ** 2  # of a slope's variance
     shares = np.sqrt(curves.u / seconds)
     scale = (shares * seconds).sum(axis=1, keepdims=True) / allowed
     pursued = curves.trusted & ((scale * shares).max(axis=1) <= _STRETCH * max_seeds)
-    for _ in range(_STEPS):  # what the capped sizes cannot do, the others make up for
+    for _ in range(_RESCALINGS):  # what the capped sizes cannot do, the others make up for
         plans = np.clip(scale * shares, min(_USUAL_SEEDS, max_seeds), max_seeds)
         scale *= np.clip((curves.u / plans).sum(axis=1, keepdims=True) / allowed, 0.5, 2)
     work = plans @ seconds
     for variable in np.unique(curves.variable):
         own = curves.variable == variable
         ordinary = work <= _ORDINARY * np.quantile(work[own], 0.25)
-        pursued |= ordinary & (curves.trusted | (own & ~curves.trusted[own].any()))
+        none_trusted = not curves.trusted[own].any()
+        pursued |= ordinary & (curves.trusted | (own & none_trusted))
     return pursued
 
 
@@ -209,8 +229,8 @@ def _next_counts(
         wanted = _cheapest(curves.u[worst], wanted, seconds, goal[worst], max_seeds)
         waiting[worst] = False
     # A long step rests on a spread from few seeds, so it stops short and measures again.
-    if wanted @ seconds > _LONG * present @ seconds:
-        return present + np.ceil(_SHORT * (wanted - present)).astype(int)
+    if wanted @ seconds > _LONG_STEP * present @ seconds:
+        return present + np.ceil(_PART_OF_A_LONG_STEP * (wanted - present)).astype(int)
     return wanted
 
 

@@ -95,6 +95,7 @@ class Expression:
 def _value(node: ast.expr, axes: Mapping[str, Array]) -> Array:
     match node:
         case ast.Constant(value=int() | float() | str() as value):
+            # Through text, a whole number beyond float64 becomes inf and raises no error.
             return np.asarray(value if isinstance(value, bool | str) else float(str(value)))
         case ast.Name(id=name):
             return np.asarray(_CONSTANTS[name] if name in _CONSTANTS else axes[name])

@@ -1,6 +1,6 @@
 """The theory that a tile is judged by: its model's, with the user's claims laid over it."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Set
 from dataclasses import replace
 
 import numpy as np
@@ -21,13 +21,14 @@ def theories_of(
     tile: xr.Dataset, options: FitOptions, over: str, arrays: Mapping[str, xr.DataArray]
 ) -> dict[str, Theory]:
     """For each curve and the risk. `arrays` are claims given as exponents over the axes."""
-    known, kinds = from_dataset.theories(tile), curves_of(tile)
-    dims = {name: set(tile[name].dims) - {over, "seed"} for name in kinds}
+    known, against_n = from_dataset.theories(tile), curves_of(tile)
+    dims = {name: set(tile[name].dims) - {over, "seed"} for name in against_n}
     if options.noise is not None:
         require_bias_and_variance(tile)
         tile = tile.assign_coords(noise=noise_levels(options.noise))
         dims["risk"] = dims["bias"] | dims["variance"] | set(tile.noise.dims)
-    for claim in [*options.claims, *(Claim(variable=name, exponent="0") for name in arrays)]:
+    stand_ins = [Claim(variable=name, exponent="0") for name in arrays]  # to check their names
+    for claim in [*options.claims, *stand_ins]:
         spanned = dims.get(claim.variable, set())
         claim.check(dims, [str(key) for key in tile.coords if set(tile[key].dims) <= spanned])
 
@@ -41,13 +42,14 @@ def theories_of(
         return theory
 
     theories = {}
-    for name in kinds:
+    for name in against_n:
         theory = known.get(name, Theory())
         if over != "n":
             theory = _along(over, theory, known.get(theory_key(name, over), Theory()))
         theories[name] = claimed(name, theory)
     if options.noise is not None:
-        level, exponential = noise_levels(options.noise), kinds["bias"] and over == "n"
+        level = noise_levels(options.noise)
+        exponential = against_n["bias"] and over == "n"
         total = risk_theory(theories["bias"], theories["variance"], level, exponential)
         theories["risk"] = claimed("risk", total)
     return theories
@@ -112,7 +114,7 @@ def _evaluated(claim: Claim, tile: xr.Dataset) -> tuple[xr.DataArray, xr.DataArr
     return exponent, where
 
 
-def _aligned(claim: xr.DataArray, name: str, tile: xr.Dataset, dims: set) -> xr.DataArray:
+def _aligned(claim: xr.DataArray, name: str, tile: xr.Dataset, dims: Set[Hashable]) -> xr.DataArray:
     """The claim's values at the tile's coordinates."""
     if claim.dtype.kind not in "iuf":
         raise InputError(f"claims: the DataArray for {name} must hold numbers, not {claim.dtype}")

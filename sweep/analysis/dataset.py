@@ -79,7 +79,8 @@ def options_of(ds: xr.Dataset, over: str = "n", **given: object) -> FitOptions:
     options = parse(FitOptions, inherited | given)
     if "claims" in given:
         return options
-    curves |= set() if options.noise is None else {"risk"}
+    if options.noise is not None:
+        curves.add("risk")
     kept = tuple(claim for claim in options.claims if claim.variable in curves)
     return options.model_copy(update={"claims": kept})
 
@@ -141,7 +142,8 @@ def joined(parts: Iterable[xr.Dataset], sizes: Mapping[str, int]) -> xr.Dataset:
     if not cut:
         return found[0]
     nested: list = found
-    for count in list(cut.values())[:0:-1]:
+    _, *inner_counts = cut.values()
+    for count in reversed(inner_counts):  # one level of lists for each dimension that was cut
         nested = [nested[start : start + count] for start in range(0, len(nested), count)]
     return xr.combine_nested(
         nested,

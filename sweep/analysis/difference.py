@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.dataset import curve_dims, joined, options_of, tiles, within
-from sweep.analysis.measure import Measured, coordinates, measure, without_risk
+from sweep.analysis.measure import Measured, coordinates, measure
+from sweep.analysis.noise import without_risk
 from sweep.analysis.slopes import student
 from sweep.errors import InputError
 from sweep.model.axes import suggestion
@@ -59,7 +60,8 @@ def _paired(measured: Measured, dim: str, index: int) -> dict[str, xr.Variable]:
         "low": ("lower end of the difference's 95% interval", difference - width),
         "high": ("upper end of the difference's 95% interval", difference + width),
     }
-    variables = {name: measured.on_axes(values) for name, (_, values) in parts.items()}
-    for name, (description, _) in parts.items():
+    variables = {}
+    for name, (description, values) in parts.items():
+        variables[name] = measured.on_axes(values)
         variables[name].attrs["long_name"] = description
     return variables

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 import xarray as xr
 
 from sweep.analysis.claims import theories_of
@@ -16,8 +15,8 @@ from sweep.analysis.dataset import (
     tiles,
     within,
 )
-from sweep.analysis.measure import Measured, coordinates, measure, without_risk
-from sweep.analysis.noise import claimed_crossover, crossover, noise_levels
+from sweep.analysis.measure import Measured, coordinates, measure
+from sweep.analysis.noise import claimed_crossover, crossover, noise_levels, without_risk
 from sweep.analysis.options import FitOptions
 from sweep.analysis.outputs import curve_outputs
 from sweep.model.axes import dimension_of
@@ -70,7 +69,7 @@ def fit(
 
     Examples
     --------
-    >>> import sweep
+    >>> import numpy as np, xarray as xr, sweep
     >>> n = np.array([10, 100, 1000])
     >>> errors = np.outer(1 / n, [0.9, 1.0, 1.1, 1.2])
     >>> ds = xr.Dataset({"error": (("n", "seed"), errors)}, {"n": n})
@@ -93,15 +92,25 @@ def fit(
         tolerance=tolerance,
         claims=claims,
     )
+    return fit_whole(ds, options, over, arrays)
+
+
+def fit_whole(
+    ds: xr.Dataset,
+    options: FitOptions,
+    over: str = "n",
+    arrays: Mapping[str, xr.DataArray] | None = None,
+) -> xr.Dataset:
+    """`fit`, with options that are settled already."""
     sizes = {dim: ds.sizes[dim] for dim in curve_dims(without_risk(ds, options), over)}
     return joined(fit_tiles(ds, options, over, arrays), sizes)
 
 
 def fit_if_small(ds: xr.Dataset, options: FitOptions) -> xr.Dataset | None:
     """The fits of a whole result, unless they would take much memory."""
-    sizes = {dim: ds.sizes[dim] for dim in curve_dims(ds)}
-    points = math.prod(sizes.values()) * np.size(options.noise or 0) * ds.sizes["n"]
-    return joined(fit_tiles(ds, options), sizes) if points <= _MOST_KEPT_POINTS else None
+    curves = math.prod(ds.sizes[dim] for dim in curve_dims(ds)) * options.noise_count
+    points = curves * ds.sizes["n"]
+    return fit_whole(ds, options) if points <= _MOST_KEPT_POINTS else None
 
 
 def fit_tiles(
@@ -113,7 +122,7 @@ def fit_tiles(
     """The fits in pieces, so that a store of any size can be fitted."""
     ds = within(without_risk(ds, options), options.window, over)
     dims = curve_dims(ds, over)
-    for tile in tiles(ds, dims, copies=np.size(options.noise or 0)):
+    for tile in tiles(ds, dims, copies=options.noise_count):
         theories = theories_of(tile, options, over, arrays or {})
         measured = measure(tile, options, over, theories)
         variables: dict[str, xr.Variable] = {}

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.dataset import curves_of, flat, has_risk, status_of
+from sweep.analysis.dataset import curves_of, flat, status_of
 from sweep.analysis.noise import noise_levels, with_risk
 from sweep.analysis.options import FitOptions
 from sweep.analysis.slopes import Slopes, fit_slopes
-from sweep.analysis.statistic import Point, summarise
+from sweep.analysis.statistic import CurvePoint, summarise
 from sweep.cells import Array, Status
 from sweep.errors import InputError
 from sweep.model import from_dataset
@@ -56,16 +56,15 @@ def measure(
     `theories` say which curves are not random. `only` marks the samples to use; by default all.
     """
     asked = from_dataset.asked(tile)
-    points: dict[str, list[Point]] = {}
+    asked_sizes = {dim: size for dim, size in asked.sizes.items() if dim != over}
+    asked_sizes["seed"] = tile.sizes["seed"]
+    points: dict[str, list[CurvePoint]] = {}
     missing: dict[str, Array] = {}
     for index in range(tile.sizes[over]):
         at = {over: index}
         cells = _load(tile, at, only)
         cells = cells if options.noise is None else with_risk(cells, options.noise)
-        asked_here = asked.variable.isel(at, missing_dims="ignore").set_dims(
-            {dim: size for dim, size in asked.sizes.items() if dim != over}
-            | {"seed": tile.sizes["seed"]}
-        )
+        asked_here = asked.variable.isel(at, missing_dims="ignore").set_dims(asked_sizes)
         for name in _along(over, tile, cells):
             sizes = _curve_sizes(cells[name])
             status = flat(status_of(cells, name), sizes, "seed")
@@ -81,13 +80,6 @@ def measure(
         slopes = fit_slopes(points[name], tile[over].values.astype(float), against_n, sampled)
         measured[name] = Measured(sizes, missing[name], slopes)
     return measured
-
-
-def without_risk(ds: xr.Dataset, options: FitOptions) -> xr.Dataset:
-    """The dataset less a risk that `measure` would add again."""
-    if options.noise is None or not has_risk(ds):
-        return ds
-    return ds.drop_vars(["risk", "risk_status", "noise"], errors="ignore")
 
 
 def coordinates(tile: xr.Dataset, dims: set[str], options: FitOptions) -> dict[str, xr.Variable]:
@@ -119,7 +111,7 @@ def _load(tile: xr.Dataset, at: dict[str, int], only: xr.DataArray | None) -> xr
     statuses = {name: status_of(lazy, name).variable.compute() for name in curves_of(tile)}
     if only is not None:
         wanted = only.variable.isel(at, missing_dims="ignore")
-        statuses = {name: status * wanted for name, status in statuses.items()}
+        statuses = {name: status * wanted for name, status in statuses.items()}  # 0 is pending
     end = 1
     for status in statuses.values():
         begun = status.any([dim for dim in status.dims if dim != "seed"]).values
@@ -132,7 +124,7 @@ def _load(tile: xr.Dataset, at: dict[str, int], only: xr.DataArray | None) -> xr
     return lazy.isel(kept).assign(variables)
 
 
-def _missing(point: Point, status: Array, asked: xr.Variable, sizes: dict[str, int]) -> Array:
+def _missing(point: CurvePoint, status: Array, asked: xr.Variable, sizes: dict[str, int]) -> Array:
     """(C,) The cells that were asked for or begun, less those that are `ok`."""
     loaded = status.shape[1]
     wanted = flat(asked.isel(seed=slice(loaded)), sizes, "seed") | (status != Status.PENDING)

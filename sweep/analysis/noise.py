@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.dataset import curves_of, status_of
+from sweep.analysis.dataset import curves_of, has_risk, status_of
 from sweep.analysis.options import FitOptions
 from sweep.cells import Array, Status, log
 from sweep.errors import InputError
@@ -18,13 +18,15 @@ from sweep.model.parse import parse
 _SURELY_SMALL = math.log(1e-100)
 # Beside a risk above this, a bias that has underflowed is less than rounding.
 _LEAST_RISK = 1e-290
+_OF_THE_RISK = ("risk", "risk_status", "noise")
 
 
 def noise_levels(noise: float | Sequence[float]) -> xr.DataArray:
     """σ² as a coordinate: a scalar for a number, and the dimension `noise` for a list."""
-    levels = np.array(parse(FitOptions, {"noise": noise}).noise, dtype=float)
-    if np.isnan(levels).any():
+    checked = parse(FitOptions, {"noise": noise}).noise
+    if checked is None:
         raise InputError("noise: needs the variance of the labels' noise, such as 0.01")
+    levels = np.array(checked, dtype=float)
     dims = ["noise"] if levels.ndim else []
     return xr.DataArray(levels, dims=dims, attrs={"long_name": "noise variance"})
 
@@ -40,7 +42,7 @@ def with_risk(ds: xr.Dataset, noise: float | Sequence[float]) -> xr.Dataset:
     This is the one place where the risk is made. It loads the bias and the variance.
     """
     require_bias_and_variance(ds)
-    ds = ds.drop_vars(["risk", "risk_status", "noise"], errors="ignore")
+    ds = ds.drop_vars(_OF_THE_RISK, errors="ignore")
     level = noise_levels(noise).variable
     bias_status = status_of(ds, "bias").variable.compute()
     variance_status = status_of(ds, "variance").variable.compute()
@@ -56,6 +58,13 @@ def with_risk(ds: xr.Dataset, noise: float | Sequence[float]) -> xr.Dataset:
 
     risk.attrs, status.attrs = {"long_name": "excess risk"}, {"long_name": "status of the risk"}
     return ds.assign(risk=risk, risk_status=status).assign_coords(noise=level)
+
+
+def without_risk(ds: xr.Dataset, options: FitOptions) -> xr.Dataset:
+    """The dataset less a risk that the options' noise would add again."""
+    if options.noise is None or not has_risk(ds):
+        return ds
+    return ds.drop_vars(_OF_THE_RISK, errors="ignore")
 
 
 def _underflowed(ds: xr.Dataset, status: xr.Variable) -> xr.Variable:

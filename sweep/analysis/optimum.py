@@ -7,8 +7,7 @@ import xarray as xr
 
 from sweep.analysis.dataset import curve_dims, is_ok, joined, options_of, tiles
 from sweep.analysis.fit import fit
-from sweep.analysis.measure import without_risk
-from sweep.analysis.noise import with_risk
+from sweep.analysis.noise import with_risk, without_risk
 from sweep.analysis.tuning import tuned
 from sweep.cells import Array, log
 from sweep.errors import InputError
@@ -74,10 +73,10 @@ def best_ridge(
     ds = without_risk(ds, options).sortby(axis)
     ds = ds if "seed" in ds.dims else ds.expand_dims("seed")
     dims = [dim for dim in curve_dims(ds) if dim != axis]
-    levels = () if options.noise is None else options.noise
+    levels = () if options.noise is None else options.noise  # `with_risk` refuses none
     parts = (
         _of_tile(with_risk(tile.compute(), levels), axis, options.window)
-        for tile in tiles(ds, dims, copies=max(1, np.size(levels)))
+        for tile in tiles(ds, dims, copies=options.noise_count)
     )
     return joined(parts, {dim: ds.sizes[dim] for dim in dims})
 
@@ -174,10 +173,11 @@ def _interpolate(x: Array, parts: list[Array]) -> tuple[Array, Array]:
     means = [_mean(part) for part in parts]
 
     def lagrange(at: Array) -> Array:
-        gaps, others = at - x, [(1, 2), (0, 2), (0, 1)]
-        return np.array(
-            [gaps[j] * gaps[k] / ((x[i] - x[j]) * (x[i] - x[k])) for i, (j, k) in enumerate(others)]
-        )
+        """The weights of the three points in a parabola's value."""
+        weights = []
+        for i, j, k in (0, 1, 2), (1, 0, 2), (2, 0, 1):
+            weights.append((at - x[j]) * (at - x[k]) / ((x[i] - x[j]) * (x[i] - x[k])))
+        return np.array(weights)
 
     def heights(at: Array) -> list[Array]:
         weights = lagrange(at)

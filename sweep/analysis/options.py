@@ -77,8 +77,10 @@ class Claim(BaseModel):
 
 def _claims(value: object) -> tuple[Claim, ...]:
     if isinstance(value, Mapping):
-        pairs = [{"variable": name, "exponent": exponent} for name, exponent in value.items()]
-        value = [value] if "variable" in value else pairs
+        if "variable" in value:  # a single table
+            value = [value]
+        else:
+            value = [{"variable": name, "exponent": exponent} for name, exponent in value.items()]
     if not isinstance(value, list | tuple) or not all(
         isinstance(table, Mapping | Claim) for table in value
     ):
@@ -100,8 +102,9 @@ def _noise(value: object) -> float | tuple[float, ...] | None:
     if value is None or (isinstance(value, list | tuple) and not value):
         return None
     levels = axis(0, 1e100)(value)
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    return levels if several and getattr(value, "shape", None) != () else levels[0]
+    is_scalar_array = getattr(value, "shape", None) == ()
+    is_list = isinstance(value, Iterable) and not isinstance(value, str) and not is_scalar_array
+    return levels if is_list else levels[0]
 
 
 class FitOptions(BaseModel):
@@ -126,6 +129,11 @@ class FitOptions(BaseModel):
     claims: Annotated[tuple[Claim, ...], BeforeValidator(_claims)] = Field(
         default=(), description="Your own exponents, to be judged in place of the paper's."
     )
+
+    @property
+    def noise_count(self) -> int:
+        """How many times a curve is fitted: once for each level of noise, or once if none."""
+        return len(self.noise) if isinstance(self.noise, tuple) else 1
 
     def check(
         self,

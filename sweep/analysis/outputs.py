@@ -24,7 +24,9 @@ def curve_outputs(
     expected = _expected(measured, theory, over, options.tolerance)
     verdict, reason = judge(slopes, expected, over)
     claimed = np.isfinite(expected.claim)
-    kind = np.array(["", "O", "Theta"], dtype=object)[claimed * (1 + expected.tight)]
+    kind = np.full(len(slope), "", dtype=object)
+    kind[claimed] = "O"
+    kind[claimed & expected.tight] = "Theta"
     label = np.where(claimed, flat(theory.label.astype(object), sizes), "")
     fitted_n = np.where(slopes.used, n, np.nan)
 
@@ -69,6 +71,15 @@ def curve_outputs(
     return variables
 
 
+def verdicts_of(fits: xr.Dataset) -> dict[str, xr.DataArray]:
+    """By the name of the curve."""
+    return {
+        str(name).removesuffix("_verdict"): array
+        for name, array in fits.data_vars.items()
+        if str(name).endswith("_verdict")
+    }
+
+
 def _expected(measured: Measured, theory: Theory, over: str, tolerance: float) -> Expected:
     sizes, slopes = measured.sizes, measured.slopes
     reference = slopes.slope_of(flat(theory.reference, sizes, over))
@@ -93,7 +104,7 @@ def _expected(measured: Measured, theory: Theory, over: str, tolerance: float) -
     far_slopes = _local_slopes(flat(theory.far, sizes, "far"), far_n, slopes.against_n)
     midpoints = np.sqrt(far_n[:, 1:] * far_n[:, :-1])
     found = settling_size(midpoints, expected.miss(far_slopes.T).T, expected.tolerance)
-    reaches = ~is_curve & (expected.miss(expected.limit) <= expected.tolerance / 3)
+    reaches = ~is_curve & (expected.miss(expected.limit) <= expected.limit_tolerance)
     return replace(expected, settles_at=np.where(reaches, found, np.nan))
 
 
@@ -118,6 +129,7 @@ def _notes(measured: Measured, over: str) -> Array:
         "sizes with unresolved or out-of-range cells left out": slopes.hard,
         "unfinished cells left out": ~slopes.hard & (measured.missing > 0),
     }
+    # Each combination of remarks is spelt once, and a curve's bits pick its own.
     codes = sum(applies * 2**bit for bit, applies in enumerate(remarks.values()))
     notes = [
         "; ".join(remark for bit, remark in enumerate(remarks) if code >> bit & 1)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from sweep.analysis.statistic import Point
+from sweep.analysis.statistic import CurvePoint
 from sweep.cells import Array
 
 LEAST_POINTS = 3
@@ -94,7 +94,7 @@ class Slopes:
         return _weighted(self.weights, self.used, logs)
 
 
-def fit_slopes(points: Sequence[Point], n: Array, against_n: Array, sampled: Array) -> Slopes:
+def fit_slopes(points: Sequence[CurvePoint], n: Array, against_n: Array, sampled: Array) -> Slopes:
     """Fit the points at the sizes n (N,), against n where `against_n` (C,) and otherwise log n.
 
     A size with a hard cell is left out whole, since dropping only the hard seeds would bias the
@@ -191,7 +191,7 @@ def _widening(spreads: Array, seeds: Array, n: Array) -> Array:
     return np.sqrt(np.maximum(1, least / np.where(spreads > 0, spreads, np.inf)))
 
 
-def _influence(points: Sequence[Point], weights: Array) -> Array:
+def _influence(points: Sequence[CurvePoint], weights: Array) -> Array:
     """(C, S) Of each seed, on a weighted sum over the sizes."""
     influence = np.zeros((len(weights), max(point.ok.shape[1] for point in points)))
     for size, point in enumerate(points):
@@ -199,7 +199,7 @@ def _influence(points: Sequence[Point], weights: Array) -> Array:
     return influence
 
 
-def _freedom(points: Sequence[Point], per_seed: Array) -> Array:
+def _freedom(points: Sequence[CurvePoint], per_seed: Array) -> Array:
     """(C,) Welch's degrees of freedom, if each seed adds the variance `per_seed` (C, N) at a size.
 
     They are (Σ v)²/Σ v² − 1 over the seeds' totals v. That is S − 1 for equal seeds, and less where

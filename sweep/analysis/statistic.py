@@ -9,7 +9,7 @@ from sweep.cells import EPS, Array, Status
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     """One size of C curves, from S seeds.
 
     Attributes
@@ -33,7 +33,7 @@ class Point:
     share: Array
 
 
-def summarise(values: Array, status: Array, statistic: str) -> Point:
+def summarise(values: Array, status: Array, statistic: str) -> CurvePoint:
     """From values and their status, (C, S).
 
     The mean is taken before the logarithm: a mean of logarithms has another slope where the risk
@@ -44,7 +44,7 @@ def summarise(values: Array, status: Array, statistic: str) -> Point:
     with np.errstate(all="ignore"):
         log, influence, share = (_mean if statistic == "mean" else _median)(values, ok)
     varies = np.isfinite(log) & (ok.sum(axis=1) > 1)
-    return Point(log, np.where(ok & varies[:, None], influence, 0.0), ok, hard, share)
+    return CurvePoint(log, np.where(ok & varies[:, None], influence, 0.0), ok, hard, share)
 
 
 def _mean(values: Array, ok: Array) -> tuple[Array, Array, Array]:

@@ -10,7 +10,8 @@ import xarray as xr
 from sweep.analysis.dataset import curve_dims, flat
 from sweep.analysis.fit import fit_tiles
 from sweep.analysis.options import FitOptions
-from sweep.analysis.verdicts import VERDICTS
+from sweep.analysis.outputs import verdicts_of
+from sweep.analysis.verdicts import in_order
 from sweep.cells import Array
 
 
@@ -34,19 +35,14 @@ def write_table(
             file.writelines(",".join(cells) + "\n" for cells in zip(*columns.values()))
             for name, verdicts in _new_verdicts(fits, first, sizes).items():
                 counts.setdefault(name, Counter()).update(verdicts.ravel().tolist())
-    return {
-        name: {verdict: found[verdict] for verdict in VERDICTS if found[verdict]}
-        for name, found in counts.items()
-    }
+    return {name: in_order(found) for name, found in counts.items()}
 
 
 def _new_verdicts(fits: xr.Dataset, first: xr.Dataset, sizes: dict[str, int]) -> dict[str, Array]:
     """A variable is repeated in the tiles that differ from the first along an axis it lacks."""
     moved = {dim for dim in sizes if not fits[dim].variable.equals(first[dim].variable)}
     return {
-        str(name).removesuffix("_verdict"): array.values
-        for name, array in fits.data_vars.items()
-        if str(name).endswith("_verdict") and moved <= set(array.dims)
+        name: array.values for name, array in verdicts_of(fits).items() if moved <= set(array.dims)
     }
 
 

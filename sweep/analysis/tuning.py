@@ -60,10 +60,14 @@ def tuned(ds: xr.Dataset, ridge_axis: str) -> xr.Dataset:
     for name, (values, long_name) in found.items():
         best[name] = values.where(exists)
         best[name].attrs = {"long_name": long_name}
-    on_edge = exists & False
+    on_edge = xr.zeros_like(exists)
     for axis, place in places.items():
         on_edge |= exists & ((place == 0) | (place == ds.sizes[axis] - 1))
     best["on_edge"] = on_edge
     best.on_edge.attrs = {"long_name": "whether the best is at an end of the grid"}
-    kept = {name: x.variable for name, x in mean.coords.items() if not {*x.dims} & {*axes}}
-    return best.assign_coords({name: x for name, x in kept.items() if name not in best})
+    coords = {
+        name: coordinate.variable
+        for name, coordinate in mean.coords.items()
+        if set(axes).isdisjoint(coordinate.dims) and name not in best
+    }
+    return best.assign_coords(coords)

@@ -5,6 +5,7 @@ Does the deterministic equivalent explain the measurement on these sizes? Is its
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +36,11 @@ class Expected:
     truncated: Array
     tolerance: Array
     settles_at: Array
+
+    @property
+    def limit_tolerance(self) -> Array:
+        """A limit has no sampling error, so it must come closer to the claim than a slope."""
+        return self.tolerance / 3
 
     def miss(self, slope: Array) -> Array:
         """How far a slope is from the claim. An O claim can only be missed on the slow side."""
@@ -70,6 +76,11 @@ def judge(measured: Slopes, expected: Expected, over: str) -> tuple[Array, Array
             spelt = [f"{x:,.10g}" if x < 1e6 else f"{x:.1e}" for x in numbers]
             reasons[chosen] = np.array([rule.reason.format(x) for x in spelt], dtype=object)[which]
     return np.array([rule.verdict for rule in rules], dtype=object)[first], reasons
+
+
+def in_order(counts: Counter[str]) -> dict[str, int]:
+    """Counts of verdicts in the order of `VERDICTS`, without zeros."""
+    return {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
 
 
 def settling_size(n: Array, miss: Array, tolerance: Array) -> Array:
@@ -113,17 +124,22 @@ def _decide(measured: Slopes, expected: Expected, over: str) -> list[_Rule]:
     claim, predicted, limit = expected.claim, expected.predicted, expected.limit
     miss, tolerance = expected.miss, expected.tolerance
 
+    # The measurement against the equivalent: surely close to it, or not surely far from it.
     explained = np.abs(slope - predicted) + width <= tolerance
     compatible = np.abs(slope - predicted) - 2 * width <= tolerance
     believed = expected.valid | compatible
-    met, missed = miss(limit) <= tolerance / 3, miss(limit) > tolerance / 3
-    other_limit = np.abs(limit - claim) > tolerance / 3
-    excluded = miss(slope) - width > tolerance
-    # A heatmap has hundreds of cells, so a contradiction by measurement takes twice the interval.
-    far_off = miss(slope) - 2 * width > tolerance
+
+    # The equivalent against the claim. Where it has no limit, that is neither met nor missed.
+    met = miss(limit) <= expected.limit_tolerance
+    missed = miss(limit) > expected.limit_tolerance
+    other_limit = np.abs(limit - claim) > expected.limit_tolerance
     early = miss(predicted) > tolerance
     bent_by_rank = miss(expected.unbounded) <= np.maximum(tolerance, miss(predicted) - tolerance)
 
+    # The measurement against the claim: on these sizes, and if it drifts on as it does.
+    excluded = miss(slope) - width > tolerance
+    # A heatmap has hundreds of cells, so a contradiction by measurement takes twice the interval.
+    far_off = miss(slope) - 2 * width > tolerance
     towards_claim = np.sign(claim - slope) * measured.drift.value + measured.drift.half_width
     may_close = _THREE_DECADES * np.maximum(towards_claim, 0)
     stays_off = miss(slope) - 2 * width - may_close > tolerance

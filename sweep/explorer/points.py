@@ -17,7 +17,7 @@ def points_of(ds: xr.Dataset, options: FitOptions) -> xr.Dataset:
     They run over every n, also outside the window of the fit. The dataset may be lazy.
     """
     dims = curve_dims(ds)
-    parts = (_of_tile(tile, options) for tile in tiles(ds, dims, np.size(options.noise or 0)))
+    parts = (_of_tile(tile, options) for tile in tiles(ds, dims, options.noise_count))
     return joined(parts, {dim: ds.sizes[dim] for dim in dims})
 
 

@@ -1,7 +1,7 @@
 """Axes as users type them: a number, a list or a range becomes sorted, rounded, unique values."""
 
 import math
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from difflib import get_close_matches
 from numbers import Real
 from typing import Annotated, Any
@@ -19,7 +19,7 @@ def suggestion(word: Any, known: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
 
 
-def dimension_of(name: str, axes: Container[str]) -> str:
+def dimension_of(name: str, axes: Container[Hashable]) -> str:
     """The axis that a user means by a name. A list for `p` makes the dimension `rank`."""
     return "rank" if name == "p" and "rank" in axes else name
 

@@ -10,7 +10,9 @@ from sweep.pipeline.step import Step
 from sweep.pipeline.workflow.schema import Workflow
 
 # Measured with benchmarks/commands.py and benchmarks/scale.py.
-_START_SECONDS, _FIGURE_SECONDS, _DEFAULT_FIGURES = 2.0, 1.0, 4
+_START_SECONDS = 2.0
+_FIGURE_SECONDS = 1.0
+_DEFAULT_FIGURES = 4
 _FIT_SECONDS_PER_CELL, _FIT_SECONDS_PER_CURVE = 2e-7, 1e-4
 _FITS_FOR_SEEDS = 4  # rounds of `half_width`, each of which fits all that there is so far
 _FIT_BYTES_LEAST, _FIT_BYTES_MOST = 2e8, 4.5e8  # with the imports; a fit goes tile by tile
@@ -18,18 +20,20 @@ _FIT_BYTES_PER_CELL, _FIT_BYTES_PER_CURVE = 100, 1e4
 
 
 def forecast_lines(step: Step, workflow: Workflow) -> Iterator[str]:
-    plan, old = step.plan, step.extension.old
+    plan = step.plan
     yield f"cells    {plan.cells:,}: {plan.new_cells:,} new, {plan.cells - plan.new_cells:,} reused"
     if step.seeds:
-        counts = step.seeds[1]
+        counts = step.seeds.stop
         yield f"seeds    about {counts.min():,} to {counts.max():,} a size, to be found by the run"
     elif step.store_cells > plan.cells:
         yield f"store    {step.store_cells:,} cells, with the grids that it holds already"
     yield f"workers  {plan.workers or 'none, in this process'}, with {plan.threads} thread(s) each"
     yield f"time     {duration(_seconds(step, workflow))}, and more if cells need ball arithmetic"
     yield f"memory   {size(max(plan.memory, _fit_bytes(step)))} a process at the peak"
-    copied = f", and {size(step.stored_bytes())} more while it grows"
-    yield f"disk     {size(step.store_bytes)}{copied if old and step.extension.rebuilds else ''}"
+    disk = f"disk     {size(step.store_bytes)}"
+    if step.extension.old and step.extension.rebuilds:
+        disk += f", and {size(step.stored_bytes())} more while it grows"
+    yield disk
 
 
 def _curves(step: Step) -> int:

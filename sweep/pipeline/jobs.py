@@ -1,10 +1,27 @@
 """What passes between the plan, the workers and the writer."""
 
 from dataclasses import dataclass
+from typing import Self
 
-from sweep.cells import Cells, Grid
+import numpy as np
+
+from sweep.cells import Array, Cells, Grid
 from sweep.grid import Point
 from sweep.model.base import Cost
+
+_LONGEST_REASON = 500  # characters, since the store's metadata keeps it
+
+
+@dataclass(frozen=True)
+class SeedRanges:
+    """For each row, the first position on the seed axis to compute, and the one past the last."""
+
+    start: Array
+    stop: Array
+
+    @classmethod
+    def up_to(cls, counts: Array) -> Self:
+        return cls(np.zeros_like(counts), counts)
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,10 @@ class Failure:
 
     reason: str
     traceback: str = ""
+
+    @classmethod
+    def of(cls, error: BaseException, traceback: str = "") -> Self:
+        return cls(f"{type(error).__name__}: {error}"[:_LONGEST_REASON], traceback)
 
 
 Outcome = dict[str, Cells] | Failure

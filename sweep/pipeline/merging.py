@@ -90,7 +90,7 @@ def merged(folder: Folder, parts: Sequence[Folder], *, plots: bool) -> Iterator[
             old = _whole(folder) if folder.current() else None
             union = _union(old, others)
             log.info(f"Fits and figures follow the workflow of {(old or others[-1]).path}")
-            stored = sum(store.stored_bytes() for store in [*others, *filter(None, [old])])
+            stored = sum(store.stored_bytes() for store in [*others, old] if store)
             machine.require_disk(stored, folder.store)
             if old:
                 old.take_over()
@@ -166,8 +166,7 @@ def _coordinates(metadata: Metadata, store: Store) -> dict[str, Coordinate]:
         fields = (kind.model_fields.keys() & store.arrays.keys()) - {*metadata.axes}
         arrays = {key: store.arrays[key][...] for key in fields if store.dims(key) == ("mode",)}
         return coordinates(metadata, kind, arrays)
-    before = store.metadata.store_axes
-    grown = {axis for axis, values in metadata.store_axes.items() if values != before.get(axis)}
+    grown = store.outgrown_by(metadata)
     found = {axis: Coordinate((axis,), values, axis) for axis, values in metadata.axes.items()}
     for name, array in store.arrays.items():
         is_cells = name.removesuffix("_status") in store.variables

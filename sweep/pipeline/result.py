@@ -18,12 +18,15 @@ from sweep.pipeline.store.status import Tally, tally
 if TYPE_CHECKING:
     import xarray as xr
 
-_LOADED_CELL_BYTES = 9
+_LOADED_CELL_BYTES = 9  # a float64 and its status
 
 
 @dataclass(frozen=True)
 class Result:
-    """scalars: axes of the store for which the workflow has a plain setting."""
+    """The cells of a store that lie on a grid, with their counts by status.
+
+    scalars: axes of the store for which the workflow has a plain setting.
+    """
 
     store: Store
     grid: Grid

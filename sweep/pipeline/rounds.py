@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sweep.cells import Array
 from sweep.grid import sizes
 from sweep.hashing import short_hash
 from sweep.pipeline.compute.parts import Part
 from sweep.pipeline.compute.place import Place
+from sweep.pipeline.jobs import SeedRanges
 from sweep.pipeline.step import Step, row_seconds
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.extend import Extension
@@ -27,8 +27,9 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Rounds:
-    """part: if given, there is one step: that share of the seeds that the forecast expects.
+    """Makes the steps of one run, each from what the store holds after the last.
 
+    part: if given, there is one step: that share of the seeds that the forecast expects.
     remark: on how far the intervals have come, for the progress line.
     """
 
@@ -55,12 +56,11 @@ class Rounds:
         counts = np.full(list(sizes(rows).values()), least)
         if store and not self.part:
             seeds = store.axes["seed"]
-            unbroken = int(np.count_nonzero(seeds == np.arange(len(seeds))))
+            without_gap = int(np.count_nonzero(seeds == np.arange(len(seeds))))
+            most = min(without_gap, workflow.seeding.max_seeds)
             asked = extension.asking(counts).metadata.asked_counts(rows)
-            counts = np.maximum(
-                counts, np.minimum(asked, min(unbroken, workflow.seeding.max_seeds))
-            )
-        return self._step(store, (0 * counts, counts))
+            counts = np.maximum(counts, np.minimum(asked, most))
+        return self._step(store, SeedRanges.up_to(counts))
 
     def after(self, step: Step, store: Store) -> Step | None:
         """The next step, once the store has the cells of this one."""
@@ -72,7 +72,7 @@ class Rounds:
         counts, cost = self._labelled(step)
         ds, options = store.dataset(step.experiment.axes), self.workflow.report.fit_options()
         found = next_round(ds, counts, cost, seeding.half_width, seeding.max_seeds, options)
-        self.remark = f", widest interval ±{found.widest:.3f}" if found.widest >= 0 else ""
+        self.remark = f", widest interval ±{found.widest:.3f}" if not np.isnan(found.widest) else ""
         log.info(
             f"With {counts.min().item():,} to {counts.max().item():,} seeds, {found.reached:,} of "
             f"{found.curves:,} exponents are within ±{seeding.half_width:g}{self.remark}"
@@ -83,7 +83,7 @@ class Rounds:
             store.update(store.metadata.changed(seeds_chosen=chosen))
             return None
         store.update(store.metadata.changed(seeds_chosen={}))
-        return self._step(store, (counts.values, found.counts.values))
+        return self._step(store, SeedRanges(counts.values, found.counts.values))
 
     def forecast(self, store: Store | None) -> Step:
         """All the rounds as one step."""
@@ -96,12 +96,12 @@ class Rounds:
         counts = forecast_counts(
             *self._labelled(step), seeding.half_width, seeding.max_seeds, options
         )
-        return self._step(store, (0 * counts.values, counts.values))
+        return self._step(store, SeedRanges.up_to(counts.values))
 
-    def _step(self, store: Store | None, seeds: tuple[Array, Array] | None) -> Step:
+    def _step(self, store: Store | None, seeds: SeedRanges | None) -> Step:
         experiment = self.workflow.experiment
         if seeds:
-            experiment = experiment.with_seeds(seeds[1].max())
+            experiment = experiment.with_seeds(seeds.stop.max())
         return Step.of(
             store,
             experiment,
@@ -125,14 +125,14 @@ class Rounds:
         """Whether the same run finished with this step's counts, and was the last to choose any."""
         if not (store and step.seeds) or self.part:
             return False
-        return store.metadata.seeds_chosen.get(self._key) == step.seeds[1].ravel().tolist()
+        return store.metadata.seeds_chosen.get(self._key) == step.seeds.stop.ravel().tolist()
 
     def _labelled(self, step: Step) -> "tuple[xr.DataArray, xr.DataArray]":
         """For each row, the seeds that the step leads to, and the seconds that one takes."""
         import xarray as xr
 
         assert step.seeds
-        experiment, counts = step.experiment, step.seeds[1]
+        experiment, counts = step.experiment, step.seeds.stop
         rows = experiment.row_axes
         labelled = xr.DataArray(counts, coords=rows, dims=list(rows))
         return labelled, labelled.copy(data=row_seconds(experiment))

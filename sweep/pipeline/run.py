@@ -148,6 +148,6 @@ def _refuse_early(rounds: Rounds, folder: Folder) -> None:
     """Before the folder is made or touched: one that is not ours, or a sweep that cannot fit."""
     folder.require_ours()
     if folder.current():
-        reading(folder, lambda store: None)
+        reading(folder, lambda store: None)  # opening refuses a store that is not ours
     else:
         machine.require_disk(rounds.first(None).store_bytes, folder.store)

@@ -14,25 +14,27 @@ from sweep.pipeline.compute.missing import Missing
 from sweep.pipeline.compute.parts import Part
 from sweep.pipeline.compute.place import Place
 from sweep.pipeline.compute.plan import Plan, plan
+from sweep.pipeline.jobs import SeedRanges
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.extend import Extension
 from sweep.pipeline.workflow.limits import check_size
 
-_FLOPS_PER_SECOND = 4e10
+_FLOPS_PER_SECOND = 4e10  # fixed, so that seeds and parts do not depend on the machine
 _CELL_BYTES = 8.1  # a value, and its status compressed
 _COPIED_BYTES_PER_SECOND = 1e8  # as measured by benchmarks/scale.py
 
 
 @dataclass(frozen=True)
 class Step:
-    """redo: the statuses whose cells are computed.
+    """One pass over a store: it grows, and then the missing cells are computed.
 
-    seeds: for each row, the first seed to compute and the one past the last; None for all.
+    redo: the statuses whose cells are computed. seeds: those of the whole step, of which a part
+    computes only its share; None for all.
     """
 
     extension: Extension
     redo: frozenset[Status]
-    seeds: tuple[Array, Array] | None
+    seeds: SeedRanges | None
     missing: Missing
     plan: Plan
 
@@ -45,13 +47,13 @@ class Step:
         place: Place,
         *,
         recompute: bool = False,
-        seeds: tuple[Array, Array] | None = None,
+        seeds: SeedRanges | None = None,
         part: Part | None = None,
     ) -> Self:
         """Writes nothing, and refuses what cannot be done."""
         if part:
             wanted = wanted.changed(parts=[(part.number, part.count)])
-        extension = Extension.of(store, experiment, wanted).asking(seeds[1] if seeds else None)
+        extension = Extension.of(store, experiment, wanted).asking(seeds.stop if seeds else None)
         if extension.grows:
             what = "with what the store holds, the grid"
             metadata = extension.metadata
@@ -79,9 +81,8 @@ class Step:
         """Once all of that union is computed, as far as seeds were asked for."""
         metadata = self.extension.metadata
         seeds = np.searchsorted(metadata.axes["seed"], metadata.asked_counts(metadata.axes)).mean()
-        return (
-            _CELL_BYTES * seeds * self.experiment.stored_values(sizes(metadata.axes) | {"seed": 1})
-        )
+        values_per_seed = self.experiment.stored_values(sizes(metadata.axes) | {"seed": 1})
+        return _CELL_BYTES * seeds * values_per_seed
 
     def stored_bytes(self) -> int:
         return self.extension.old.stored_bytes() if self.extension.old else 0
@@ -104,9 +105,7 @@ def row_seconds(experiment: Experiment) -> Array:
     return np.reshape(seconds, list(sizes(rows).values()))
 
 
-def _share(
-    part: Part, experiment: Experiment, seeds: tuple[Array, Array] | None
-) -> tuple[Array, Array]:
+def _share(part: Part, experiment: Experiment, seeds: SeedRanges | None) -> SeedRanges:
     seconds = row_seconds(experiment)
     every = np.full(seconds.shape, len(experiment.sample_axes["seed"]))
-    return part.share(seeds[1] if seeds else every, seconds)
+    return part.share(seeds.stop if seeds else every, seconds)

@@ -9,8 +9,7 @@ import xarray as xr
 
 from sweep.analysis.dataset import curves_of, options_of
 from sweep.analysis.fit import fit
-from sweep.analysis.measure import without_risk
-from sweep.analysis.noise import noise_levels, require_bias_and_variance
+from sweep.analysis.noise import noise_levels, require_bias_and_variance, without_risk
 from sweep.errors import InputError
 from sweep.plot.slices import axis_name, require, select, thinned
 

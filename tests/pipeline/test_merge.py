@@ -37,9 +37,9 @@ def files_of(*folders):
 @given(st.lists(st.tuples(st.integers(1, 30), st.floats(0.01, 10)), min_size=1), st.integers(1, 20))
 def test_parts_cover_each_sample_once_and_differ_by_at_most_one_in_cost(rows, count):
     seeds, seconds = map(np.array, zip(*rows))
-    start, stop = map(
-        np.array, zip(*(Part(i + 1, count).share(seeds, seconds) for i in range(count)))
-    )
+    shares = [Part(i + 1, count).share(seeds, seconds) for i in range(count)]
+    start = np.array([share.start for share in shares])
+    stop = np.array([share.stop for share in shares])
     np.testing.assert_array_equal(np.vstack([start, seeds]), np.vstack([0 * seeds, stop]))
     assert np.ptp((stop - start) @ seconds) <= seconds.max() * (1 + 1e-9)
 

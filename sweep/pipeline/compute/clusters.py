@@ -2,17 +2,19 @@
 
 import logging
 import os
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sweep.errors import InputError, RunError
 from sweep.pipeline.compute import keys
+from sweep.pipeline.compute.processes import Processes
 from sweep.pipeline.workflow.queue import Queue
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _SCHEDULER: dict[str, Any] = {
     # A long factorisation holds the GIL and stops heartbeats. A dead worker's connection shows it.
@@ -21,16 +23,19 @@ _SCHEDULER: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
-_NO_PAGES = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+_NO_DASHBOARD = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
 _WORKER_FLAGS = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 _OWN_RETRIES = {"allowed_failures": 0}  # the tasks of a dead worker come back at once
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """replace_lost_workers: to call about once a second. It says what workers are waited for."""
+    """A Dask client, and the upkeep of its workers.
 
-    client: Any
+    replace_lost_workers: to call about once a second. It says what workers are waited for.
+    """
+
+    client: "Client"
     replace_lost_workers: Callable[[], str] = lambda: ""
 
 
@@ -73,7 +78,7 @@ def from_queue(queue: Queue) -> Iterator[Cluster]:
         if queue.security is True:
             keys.write_keys(folder)
         security = keys.security(folder) if queue.security is True else queue.security or None
-        options["scheduler_options"] = _NO_PAGES | _OWN_RETRIES | options["scheduler_options"]
+        options["scheduler_options"] = _NO_DASHBOARD | _OWN_RETRIES | options["scheduler_options"]
         options["worker_extra_args"] = [*_WORKER_FLAGS, *options["worker_extra_args"]]
         try:
             cluster = queue.cluster_class()(
@@ -100,66 +105,11 @@ def _shared_folder(parent: str | None) -> AbstractContextManager[Path]:
     return keys.private_folder(parent)
 
 
-class _Processes:
-    """Local workers. Dask's own would import the user's script again, and edit os.environ."""
-
-    def __init__(self, count: int, threads: int, scratch: str) -> None:
-        self._command = [sys.executable, "-P", "-m", "sweep.pipeline.compute.worker_main", scratch]
-        self._environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(path or "." for path in sys.path),
-            **{f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "OPENBLAS", "MKL")},
-        }
-        self._cluster: Any = None
-        self._processes = [self._start() for _ in range(count)]
-
-    def _start(self) -> Any:
-        # Its own session keeps Ctrl-C from it. It ends when the pipe closes, however we end.
-        pipe: dict[str, Any] = {"stdin": subprocess.PIPE, "text": True}
-        return subprocess.Popen(
-            self._command, env=self._environment, start_new_session=True, **pipe
-        )
-
-    def join(self, cluster: Any) -> None:
-        self._cluster = cluster
-        for process in self._processes:
-            self._send_address(process)
-
-    def _send_address(self, process: Any) -> None:
-        with suppress(OSError):  # if it has died already, it will be replaced
-            print(self._cluster.scheduler_address, file=process.stdin, flush=True)
-
-    def replace_ended(self) -> str:
-        scheduler = self._cluster.scheduler
-        for i, process in enumerate(self._processes):
-            if process.poll() is None:
-                continue
-            if process.returncode > 0 and not scheduler.workers and not scheduler.n_tasks:
-                raise RunError(
-                    f"a worker could not start (exit status {process.returncode}); "
-                    "its output is above"
-                )
-            _stop(process)
-            self._processes[i] = self._start()
-            self._send_address(self._processes[i])
-        return ""
-
-    def close(self) -> None:
-        for process in self._processes:
-            _stop(process)
-
-
-def _stop(process: Any) -> None:
-    process.kill()
-    with suppress(OSError):
-        process.stdin.close()
-    process.wait()
-
-
 @contextmanager
 def local(workers: int, threads: int) -> Iterator[Cluster]:
     with (
         keys.private_folder() as folder,
-        closing(_Processes(workers, threads, str(folder))) as processes,  # they import while we do
+        closing(Processes(workers, threads, str(folder))) as processes,  # they import while we do
     ):
         from distributed import Client, LocalCluster
 
@@ -171,12 +121,12 @@ def local(workers: int, threads: int) -> Iterator[Cluster]:
                 host="127.0.0.1",
                 protocol="tls://",
                 security=keys.security(folder),
-                dashboard_address=_NO_PAGES["dashboard_address"],
+                dashboard_address=_NO_DASHBOARD["dashboard_address"],
                 scheduler_kwargs={"dashboard": False} | _OWN_RETRIES,
                 silence_logs=False,
             ) as cluster,
             Client(cluster, set_as_default=False) as client,
             closing(processes),  # first, so that the others need not wait for running tasks
         ):
-            processes.join(cluster)
+            processes.join(cluster.scheduler)
             yield Cluster(client, processes.replace_ended)

@@ -2,25 +2,26 @@
 
 import math
 import pickle
-import sys
 import time
 import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
-from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
 from sweep.errors import InputError, RunError
-from sweep.model.identity.walk import is_users_file
 from sweep.pipeline.compute import machine, task
 from sweep.pipeline.compute.clusters import Cluster
 from sweep.pipeline.compute.plan import Plan
 from sweep.pipeline.jobs import Failure, Finished, Job
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
 _DEATHS = 3  # of workers, the last of them by the job alone, before a job counts as failed
 _BATCH_SECONDS = 0.4
+_LEAST_BATCHES = 8  # for each worker, so that they all finish at about the same time
 _SHARED_FROM = 2**17  # bytes of a payload, such as a table, that each worker should get only once
 
 
@@ -29,7 +30,7 @@ _SHARED_FROM = 2**17  # bytes of a payload, such as a table, that each worker sh
 _TASK = "__import__('importlib').import_module('sweep.pipeline.compute.task').entry(*arguments)"
 
 
-def _refusal(error: Any, worker: str) -> InputError | None:
+def _refusal(error: object, worker: str) -> InputError | None:
     """The error for a worker that can do no job at all."""
     if isinstance(error, InputError):
         return InputError(str(error))
@@ -52,32 +53,6 @@ def check_workers(cluster: Cluster, plan: Plan) -> None:
     machine.require_memory(plan.memory, machine.before_pause(most), "n: the largest sample", where)
 
 
-def pickled(payload: Any) -> bytes:
-    """Code from the user's own modules goes by value: workers need not share a disk with them."""
-    import cloudpickle
-
-    registered = ("__main__", *cloudpickle.list_registry_pickle_by_value())
-    own = [
-        module
-        for name, module in list(sys.modules.items())
-        if _is_users_module(name, module) and name.partition(".")[0] not in registered
-    ]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return cloudpickle.dumps(payload)
-    except (TypeError, pickle.PicklingError) as error:
-        raise InputError(f"your code cannot be sent to workers ({error}); use workers=1") from None
-    finally:
-        for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
-
-
-def _is_users_module(name: str, module: Any) -> bool:
-    file = str(vars(module).get("__file__")) if isinstance(module, ModuleType) else ""
-    return file.endswith(".py") and is_users_file(file) and module.__name__ == name
-
-
 def _batches(jobs: Iterator[Job], length: float) -> Iterator[list[Job]]:
     """A Dask task costs milliseconds, so short jobs travel together."""
     batch: list[Job] = []
@@ -94,7 +69,10 @@ def _batches(jobs: Iterator[Job], length: float) -> Iterator[list[Job]]:
 
 @dataclass(frozen=True)
 class _Batch:
-    """deaths: of workers, with these jobs on them. alone: whether nothing else runs meanwhile."""
+    """The jobs of one Dask task.
+
+    deaths: of workers, with these jobs on them. alone: whether nothing else runs meanwhile.
+    """
 
     jobs: list[Job]
     priority: int
@@ -110,12 +88,12 @@ class _Tasks:
     the end, so that only a job that kills a worker on its own is called failed.
     """
 
-    def __init__(self, client: Any, payload: bytes, threads: int) -> None:
-        self.running: dict[Any, _Batch] = {}
+    def __init__(self, client: "Client", payload: bytes, threads: int) -> None:
+        self.running: dict[Future, _Batch] = {}
         self.suspects: deque[_Batch] = deque()
         self._client, self._threads = client, threads
-        self._completed: deque[tuple[Any, Any]] = deque()
-        self._payload: Any = payload
+        self._completed: deque[tuple[Future, bytes | Exception]] = deque()
+        self._payload: bytes | Future = payload
         if len(payload) > _SHARED_FROM:
             with warnings.catch_warnings(action="ignore"):  # of a large graph
                 self._payload = client.submit(bytes, payload, key=f"sweep-model-{uuid.uuid4().hex}")
@@ -125,9 +103,10 @@ class _Tasks:
         key, names = f"sweep-{uuid.uuid4().hex}", {"arguments": arguments}
         future = self._client.submit(eval, _TASK, names, key=key, priority=batch.priority)
         self.running[future] = batch
+        assert self._client.loop
         self._client.loop.add_callback(self._fetch, future)
 
-    async def _fetch(self, future: Any) -> None:
+    async def _fetch(self, future: "Future") -> None:
         """Dask's `as_completed` forgets a task whose result is lost with its worker on the way."""
         try:
             result = await future
@@ -142,7 +121,7 @@ class _Tasks:
             finished += self._settle(self.running.pop(future), result)
         return finished
 
-    def _settle(self, batch: _Batch, result: Any) -> Finished:
+    def _settle(self, batch: _Batch, result: bytes | Exception) -> Finished:
         if isinstance(result, bytes):
             outcomes = pickle.loads(result)
             if rest := batch.jobs[len(outcomes) :]:
@@ -153,7 +132,7 @@ class _Tasks:
         # A scheduler of the user's tries a task again by itself, before it tells us.
         deaths = batch.deaths + 1 + getattr(result, "allowed_failures", 0)
         if batch.alone:
-            return [(batch.jobs[0], Failure(_reason(result)))]
+            return [(batch.jobs[0], _failure(result))]
         for job in batch.jobs:
             if deaths < _DEATHS - 1:
                 self.submit(_Batch([job], batch.priority, deaths))
@@ -166,10 +145,10 @@ class _Tasks:
             self._client.cancel(list(self.running))
 
 
-def _reason(error: BaseException) -> str:
+def _failure(error: Exception) -> Failure:
     if type(error).__name__ == "KilledWorker":
-        return "its worker died each time, perhaps for lack of memory"
-    return f"{type(error).__name__}: {error}"[:500]
+        return Failure("its worker died each time, perhaps for lack of memory")
+    return Failure.of(error)
 
 
 def on_cluster(
@@ -184,7 +163,7 @@ def on_cluster(
     waiting: is told what the run waits for, or "" if it has workers.
     """
     tasks = _Tasks(cluster.client, payload, plan.threads)
-    length = min(_BATCH_SECONDS, plan.work_seconds / (8 * max(plan.workers, 1)))
+    length = min(_BATCH_SECONDS, plan.work_seconds / (_LEAST_BATCHES * max(plan.workers, 1)))
     batches = (_Batch(batch, -i) for i, batch in enumerate(_batches(jobs, length)))
     most_running, checked = 0, -1.0
     try:
@@ -207,7 +186,7 @@ def on_cluster(
         tasks.cancel()
 
 
-def _thread_count(client: Any) -> int:
+def _thread_count(client: "Client") -> int:
     try:
         if client.status == "running":
             return sum(client.nthreads().values())

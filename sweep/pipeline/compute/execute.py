@@ -9,6 +9,7 @@ from sweep.errors import InputError
 from sweep.model.experiment import Experiment
 from sweep.model.identity.metadata import Metadata
 from sweep.pipeline.compute import clusters, dispatch, machine, task
+from sweep.pipeline.compute.pickling import pickled
 from sweep.pipeline.compute.place import Place
 from sweep.pipeline.compute.plan import START_SECONDS, Plan
 from sweep.pipeline.jobs import Finished, Job
@@ -28,7 +29,7 @@ class Executor:
     def connect(self, plan: Plan) -> None:
         """Start or check the workers that the plan needs, if any."""
         if plan.workers and not self._cluster:
-            self._payload = dispatch.pickled((self._experiment, self._draws))
+            self._payload = pickled((self._experiment, self._draws))
             self._cluster = self._resources.enter_context(self._new_cluster(plan))
             if self._place.users_cluster:
                 dispatch.check_workers(self._cluster, plan)
@@ -48,7 +49,7 @@ class Executor:
         """waiting: is told what the run waits for, if it has no worker."""
         if not self._cluster:
             yield from self._in_process(jobs, plan)
-        if self._cluster:
+        if self._cluster:  # from the start, or for the jobs that this process has left
             threads = plan.threads if plan.workers else 1
             yield from dispatch.on_cluster(
                 self._cluster, jobs, replace(plan, threads=threads), self._payload, waiting

@@ -6,13 +6,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from distributed import Security
 
 
 @contextmanager
 def private_folder(parent: str | None = None) -> Iterator[Path]:
     """One that only the user can read, and that is removed afterwards."""
-    with tempfile.TemporaryDirectory(".sweep", ".", parent, ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(
+        prefix=".", suffix=".sweep", dir=parent, ignore_cleanup_errors=True
+    ) as name:
         yield Path(name).absolute()
 
 
@@ -38,7 +43,7 @@ def write_keys(folder: Path) -> None:
     (folder / "certificate.pem").write_bytes(certificate.public_bytes(pem))
 
 
-def security(folder: Path) -> Any:
+def security(folder: Path) -> "Security":
     """Dask's settings under which only holders of the folder's key are let in."""
     from distributed import Security
 

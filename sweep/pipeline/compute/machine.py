@@ -15,11 +15,8 @@ import psutil
 from sweep.errors import InputError, RunError
 from sweep.model.base import Cost
 
-_CGROUPS, _SYS, _LIMIT_V1 = (
-    Path("/proc/self/cgroup"),
-    Path("/sys/fs/cgroup"),
-    "memory.limit_in_bytes",
-)
+_CGROUPS = Path("/proc/self/cgroup")
+_SYS = Path("/sys/fs/cgroup")
 _JOB_SECONDS = 3e-4  # to hand over one job and store it
 
 
@@ -65,8 +62,9 @@ def _cgroup_limits() -> Iterator[float]:
     with suppress(OSError):
         for line in _CGROUPS.read_text().splitlines():
             _, controller, path = line.split(":", 2)
-            root, file = (_SYS, "memory.max") if not controller else (_SYS / controller, _LIMIT_V1)
-            group = root / path.lstrip("/")
+            # Only version 1 of control groups names a controller.
+            file = "memory.limit_in_bytes" if controller else "memory.max"
+            group = _SYS / controller / path.lstrip("/")
             for limit in (folder / file for folder in [group, *group.parents]):
                 if limit.is_file() and (text := limit.read_text().strip()).isdecimal():
                     yield float(text)

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from sweep.cells import Array, Status
+from sweep.cells import Array, Status, status_mask
 from sweep.grid import sizes
 from sweep.model.experiment import Experiment
-from sweep.pipeline.jobs import Job
+from sweep.pipeline.jobs import Job, SeedRanges
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.status import Block, blocks
 
 Box = tuple[Array, ...]  # positions along each own axis
-_NOTHING, _EVERYTHING = 0, 1
+_NOTHING, _EVERYTHING = 0, 1  # the first two patterns
 
 
 class Missing:
@@ -27,7 +27,7 @@ class Missing:
         experiment: Experiment,
         store: Store | None,
         redo: Collection[Status],
-        seeds: tuple[Array, Array] | None = None,
+        seeds: SeedRanges | None = None,
     ) -> None:
         self.experiment = experiment
         own = sizes(experiment.own_axes)
@@ -36,14 +36,15 @@ class Missing:
         self._templates: dict[tuple[tuple[int, ...], int], list[Job]] = {}
         shape = list(sizes(experiment.sample_axes).values())
         self._pattern = np.full(shape, _EVERYTHING, dtype=np.int32)
-        is_open = np.isin(np.arange(256), list(redo))
+        is_open = status_mask(redo)
         for block in blocks(store, experiment.axes, experiment.listed) if store else ():
             self._pattern[block.index][block.seeds] = self._classify(self._lacks(block, is_open))
         samples = self._pattern.size
         if seeds is not None:
-            seed, (start, stop) = np.arange(shape[-1]), seeds
-            self._pattern[(seed < start[..., None]) | (seed >= stop[..., None])] = _NOTHING
-            samples = int((stop - start).sum())
+            seed = np.arange(shape[-1])
+            outside = (seed < seeds.start[..., None]) | (seed >= seeds.stop[..., None])
+            self._pattern[outside] = _NOTHING
+            samples = int((seeds.stop - seeds.start).sum())
         self.total_cells = samples * experiment.cells_per_sample(own)
 
     def _lacks(self, block: Block, is_open: Array) -> Array:

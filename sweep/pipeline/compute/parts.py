@@ -8,11 +8,12 @@ import numpy as np
 
 from sweep.cells import Array
 from sweep.errors import InputError
+from sweep.pipeline.jobs import SeedRanges
 
 
 @dataclass(frozen=True)
 class Part:
-    """number: from 1 to count."""
+    """One of `count` shares, numbered from 1."""
 
     number: int
     count: int
@@ -24,8 +25,8 @@ class Part:
             raise InputError(f"part: must be as in 3/16, counting from 1, not {text!r}")
         return cls(int(found[1]), int(found[2]))
 
-    def share(self, seeds: Array, seconds: Array) -> tuple[Array, Array]:
-        """For each row, the first position on the seed axis and the one past the last.
+    def share(self, seeds: Array, seconds: Array) -> SeedRanges:
+        """The seeds that this part computes.
 
         seeds, seconds: each row's count, and the cost of one. Every part gets an equal run of a
         row's seeds. Those left over go, dearest first, to the parts that have least so far.
@@ -39,4 +40,4 @@ class Part:
             counts[np.argsort(load, kind="stable")[:left]] += 1
             load += (counts - each) * seconds[row]
             start[row], stop[row] = counts[: self.number - 1].sum(), counts[: self.number].sum()
-        return start, stop
+        return SeedRanges(start, stop)

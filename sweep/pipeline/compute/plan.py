@@ -15,8 +15,9 @@ _THREAD_GAIN = 0.6  # what it then adds to the speed
 
 @dataclass(frozen=True)
 class Plan:
-    """work_seconds: on one core. seconds: of computing, on the clock. memory: one process's peak.
+    """How the missing cells will be computed.
 
+    work_seconds: on one core. seconds: of computing, on the clock. memory: one process's peak.
     workers: processes to start, or 0 to compute in this one. threads: of BLAS, in each.
     spare_workers: how many could take over from this process.
     """
@@ -61,7 +62,7 @@ def _processes(place: Place, jobs: int, memory: float, n: int) -> int:
     what = f"n: one sample at n = {n:,}"
     if place.queue:
         each = "is what cluster.memory gives each process before Dask pauses it"
-        machine.require_memory(memory, machine.before_pause(place.queue.memory), what, each)
+        machine.require_memory(memory, machine.before_pause(place.queue.worker_memory), what, each)
         return min(place.queue.workers, jobs)
     processes = min(place.workers or machine.cores(), jobs)
     if place.users_cluster:  # whose workers are checked on connecting

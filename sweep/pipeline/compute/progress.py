@@ -4,7 +4,7 @@ import html
 import sys
 import time
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from sweep.pipeline.compute import machine
 from sweep.pipeline.compute.plan import Plan
@@ -62,7 +62,7 @@ class Progress:
         percent = min(most, 100 * self._cells // self._total)
         return percent, f"{self._cells:,} of {self._total:,} cells ({percent}%), {outlook}"
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:

@@ -5,11 +5,17 @@ import re
 import shlex
 import subprocess
 import time
+from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from dask_jobqueue.core import Job
+
+Answer = TypeVar("Answer")
 
 _GRACE = 10.0  # seconds without a worker, after having had one, before a job counts as ended
 _START_SECONDS = 600.0  # from the start of its script to its first worker, at the most
@@ -18,7 +24,7 @@ _ASK = {"slurm": "squeue -h -j", "pbs": "qstat", "sge": "qstat -j", "lsf": "bjob
 _UNKNOWN_JOB = re.compile(r"invalid job id|unknown job|has finished|not exist|not found", re.I)
 
 
-def _sheltered(job_class: Any) -> Any:
+def _deaf_to_interrupts(job_class: "type[Job]") -> "type[Job]":
     """Its commands outlive Ctrl-C. A submission that was cut short would leave an unknown job."""
     call = staticmethod(partial(job_class._call, start_new_session=True))
     return type(job_class.__name__, (job_class,), {"_call": call})
@@ -34,13 +40,15 @@ class QueueJob:
         notes = [f"trap {shlex.quote(on_exit)} EXIT", f": > {shlex.quote(str(self._started))}"]
         options = dict(cluster.new_spec["options"])
         options["job_script_prologue"] = [*notes, *options["job_script_prologue"]]
-        self._job = _sheltered(cluster.job_cls)(cluster.scheduler_address, name=name, **options)
+        self._job = _deaf_to_interrupts(cluster.job_cls)(
+            cluster.scheduler_address, name=name, **options
+        )
         self._loop = cluster.loop.asyncio_loop
         self._submitted = self._soon(asyncio.wait_for(self._job.start(), _COMMAND_SECONDS))
         self._asked = self._last_seen = time.monotonic()
         self._is_listed: Future[bool] | None = None
 
-    def _soon(self, coroutine: Any) -> Future[Any]:
+    def _soon(self, coroutine: Coroutine[Any, Any, Answer]) -> Future[Answer]:
         """A queue can take long to answer, and the other jobs' results must not wait for it."""
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
 
@@ -84,7 +92,7 @@ class QueueJob:
     def _ask(self) -> bool:
         """True also if the queue cannot say."""
         job_id = self._job.job_id
-        command = [*_ASK[type(self._job).config_name].split(), job_id]
+        command = [*_ASK[str(type(self._job).config_name)].split(), job_id]
         try:
             answer = subprocess.run(
                 command, capture_output=True, text=True, timeout=_COMMAND_SECONDS

@@ -6,12 +6,15 @@ from collections import deque
 from concurrent.futures import Future, wait
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from distributed import SchedulerPlugin
+from distributed import Scheduler, SchedulerPlugin
 
 from sweep.errors import RunError
 from sweep.pipeline.compute.queue_job import QueueJob
+
+if TYPE_CHECKING:
+    from dask_jobqueue import JobQueueCluster
 
 log = logging.getLogger(__name__)
 # Failures in a row, with no job left, that end a run: before any job has worked, and after.
@@ -25,7 +28,7 @@ class _Arrivals(SchedulerPlugin):
     def __init__(self) -> None:
         self._names: deque[str] = deque()
 
-    def add_worker(self, scheduler: Any, worker: str) -> None:
+    def add_worker(self, scheduler: Scheduler, worker: str) -> None:
         self._names.append(str(scheduler.workers[worker].name))
 
     def take(self) -> set[str]:
@@ -34,9 +37,9 @@ class _Arrivals(SchedulerPlugin):
 
 
 class QueueJobs:
-    """folder: one that the jobs can reach."""
+    """Keeps `wanted` jobs in the queue. folder: one that the jobs can reach."""
 
-    def __init__(self, cluster: Any, wanted: int, folder: Path) -> None:
+    def __init__(self, cluster: "JobQueueCluster", wanted: int, folder: Path) -> None:
         self._cluster, self._wanted, self._folder = cluster, wanted, folder
         self._names = (f"sweep-{i}" for i in count())
         self._jobs: list[QueueJob] = []

@@ -21,7 +21,8 @@ from sweep.model.experiment import Experiment
 from sweep.model.identity.describe import trial_draws
 from sweep.pipeline.jobs import Failure, Job, Outcome
 
-_LARGE_BLOCK, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = 32_000_000, -1, -3
+_LARGE_BLOCK = 32_000_000  # bytes
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # as in glibc's malloc.h
 _MOST_SECONDS = 2.0  # that finished cells wait for the rest of their batch
 
 
@@ -68,8 +69,7 @@ def _outcome(experiment: Experiment, job: Job) -> Outcome:
         raise
     except Exception as error:
         is_bug = not isinstance(error, InputError | MemoryError)
-        reason = f"{type(error).__name__}: {error}"[:500]
-        return Failure(reason, _traceback(error) if is_bug else "")
+        return Failure.of(error, _traceback(error) if is_bug else "")
 
 
 def _traceback(error: Exception) -> str:

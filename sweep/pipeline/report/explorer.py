@@ -10,9 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from sweep import __version__
-from sweep.analysis.dataset import curve_dims, curves_of, joined
-from sweep.analysis.fit import fit_tiles
+from sweep.analysis.dataset import curve_dims, curves_of
+from sweep.analysis.fit import fit_whole
 from sweep.analysis.options import FitOptions
+from sweep.analysis.outputs import verdicts_of
 from sweep.cells import Status
 from sweep.explorer.content import content
 from sweep.explorer.page import html
@@ -39,7 +40,7 @@ def explorer(
     whole, metadata = result.dataset(), result.store.metadata
     selection = Selection.of(whole, report.fit_options(), chosen)
     ds, options = selection.cells, selection.options
-    fits = joined(fit_tiles(ds, options), {dim: ds.sizes[dim] for dim in curve_dims(ds)})
+    fits = fit_whole(ds, options)
     warnings = _unfinished(result, ds)
     if metadata.has_theory and not class_of(metadata):
         lacking = "that model's claims are left out"
@@ -87,9 +88,7 @@ def _judged_as_in(exponents: Path, fits: xr.Dataset, axes: Mapping[str, Any]) ->
     rows = xr.DataArray(np.arange(len(table)).reshape(shape), axes, list(axes))
     rows = rows.sel({dim: fits[dim].values for dim in axes})
     judged: dict[str, Any] = {}
-    for name in (
-        str(key).removesuffix("_verdict") for key in fits if str(key).endswith("_verdict")
-    ):
+    for name in verdicts_of(fits):
         dims = fits[f"{name}_verdict"].dims
         own = rows.isel({dim: 0 for dim in axes if dim not in dims}).transpose(*dims).values
         columns = {part: table[f"{name}_{part}"] for part in _JUDGED_WORDS}

@@ -18,7 +18,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from sweep.analysis.dataset import curve_dims, curves_of
 from sweep.analysis.options import FitOptions
-from sweep.analysis.verdicts import VERDICTS
+from sweep.analysis.verdicts import in_order
 from sweep.cells import Array
 from sweep.errors import InputError
 from sweep.grid import spell
@@ -213,7 +213,7 @@ def draw(
     counts: Counter[str] = Counter()
     for parts in shown:
         counts.update(parts.verdict.values[parts.theory.notnull().values].tolist())
-    return {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
+    return in_order(counts)
 
 
 def figure_of(

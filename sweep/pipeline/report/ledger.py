@@ -28,8 +28,9 @@ class Drawn(BaseModel):
 
 
 class Ledger(BaseModel):
-    """hashes: by file, the last two, since a kill may come before the newer file is in place.
+    """The content of `.written.json`.
 
+    hashes: by file, the last two, since a kill may come before the newer file is in place.
     fitted_from, drawn_from, explored_from: the state of the result that exponents.csv, the figures
     and explore.html show.
     fitted_axes, fitted_with: where exponents.csv covers less than the store, and its options.

@@ -10,7 +10,7 @@ from sweep.pipeline.workflow.schema import Report
 from sweep.typeset.markup import markdown as text
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
@@ -31,7 +31,10 @@ def explorer_line(*, is_current: bool) -> str:
 
 
 def page(
-    result: Result, report: Report, figures: list[Drawn], verdicts: Mapping[str, Any] | None
+    result: Result,
+    report: Report,
+    figures: list[Drawn],
+    verdicts: Mapping[str, Mapping[str, int]] | None,
 ) -> str:
     """figures: those that show this result. verdicts: None unless exponents.csv does."""
     parts = [f"# {text(result.store.metadata.name)}", text(report.description)]

@@ -35,7 +35,7 @@ def _users_text(folder: Folder) -> str:
         return ""
     before, after = text[: header.start()], text[header.end() :].removeprefix("\n")
     lines = after.splitlines()
-    matcher = SequenceMatcher(None, header[1].split(), list(map(_line_hash, lines)), False)
+    matcher = SequenceMatcher(None, header[1].split(), list(map(_line_hash, lines)), autojunk=False)
     changed = [lines[low:high] for tag, _, _, low, high in matcher.get_opcodes() if tag != "equal"]
     passages = [before, *map("\n".join, changed)]
     return "\n\n".join(passage.strip("\n") for passage in passages if passage.strip())

@@ -48,6 +48,8 @@ def import_ahead(*, plots: bool) -> None:
 
 @dataclass(frozen=True)
 class Outputs:
+    """Writes the files of one result, and notes in the ledger what each of them shows."""
+
     folder: Folder
     result: Result
     report: Report
@@ -77,11 +79,11 @@ class Outputs:
 
     def write_all(self, *, plots: bool) -> None:
         # A user's model may have a new theory, which no fingerprint covers.
-        if not (self._has_exponents() and self.result.store.metadata.model in MODELS):
-            self.write_exponents()
-        else:
+        if self._has_exponents() and self.result.store.metadata.model in MODELS:
             self.write_page()
             self._renew_explorer()
+        else:
+            self.write_exponents()
         log.info(f"Wrote {self.folder.path / EXPONENTS}")
         if plots:
             self.write_figures("png")
@@ -108,9 +110,8 @@ class Outputs:
                 for name, values in self.result.grid.items()
                 if len(values) < len(stored[name])
             }
-            ledger.explored_from = (
-                ""  # even in the same state, a user's model may have a new theory
-            )
+            # Even in the same state, a user's model may have a new theory.
+            ledger.explored_from = ""
         self.write_page()
         self._renew_explorer()
 

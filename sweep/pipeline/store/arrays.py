@@ -1,7 +1,7 @@
 """A store, open. A cell is done when its status says so, and only then."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Chunk = tuple[slice, ...]
+
+
+def chunk_key(name: str, index: Iterable[int]) -> str:
+    return "/".join([name, "c", *map(str, index)])
 
 
 class Store:
@@ -60,7 +64,7 @@ class Store:
 
     def take_over(self) -> None:
         """Become the one writer. Any other run that is writing to the store will stop."""
-        if self.path and self.record.generation:  # format 1 is only ever copied
+        if self.path and not self.record.is_format_1:
             if records.read(self.path).generation != self.record.generation:
                 raise RunError(f"{self.path} was replaced by another run, so this one stops")
             record = replace(self.record, writer=records.token())
@@ -100,6 +104,11 @@ class Store:
             for name in self.variables
         }
 
+    def outgrown_by(self, metadata: Metadata) -> set[str]:
+        """The axes of the metadata that are new to the store, or longer than its own."""
+        own = self.metadata.store_axes
+        return {name for name, values in metadata.store_axes.items() if values != own.get(name)}
+
     def places(self, grid: Grid) -> Grid:
         """The position of each of the grid's values, or -1, on those axes that the store has."""
         return {name: positions(self.axes[name], grid[name]) for name in grid if name in self.axes}
@@ -133,7 +142,7 @@ class Store:
 
     def key(self, name: str, chunk: Chunk) -> str:
         index = (cut.start // width for cut, width in zip(chunk, self.arrays[name].chunks))
-        return "/".join([name, "c", *map(str, index)])
+        return chunk_key(name, index)
 
     def written(self, name: str) -> set[str]:
         """The keys of an array's chunks that exist. A chunk that is all pending does not."""

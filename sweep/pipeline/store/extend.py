@@ -49,7 +49,8 @@ class Extension:
         metadata = compare.joined(stored, wanted.on_axes_of(experiment), replaced=changed)
         require_room_for_users_arrays(old, metadata)
         grows = metadata.store_axes != stored.store_axes
-        return cls(old, experiment, metadata, grows or bool(changed) or not old.record.generation)
+        rebuilds = grows or bool(changed) or old.record.is_format_1
+        return cls(old, experiment, metadata, rebuilds)
 
     def asking(self, counts: Array | None) -> Self:
         """Note how many seeds each row is to have; None for all. Only unequal ones need a note."""
@@ -84,11 +85,15 @@ class Extension:
         return union.write(folder)
 
 
+def _folder_of(store: Store) -> str:
+    return str(store.path.parent) if store.path else "the store"
+
+
 def _require_current(store: Store) -> None:
     metadata = store.metadata
     if metadata.format_version == 1 and (change := format_1.SUPERSEDED.get(metadata.model)):
         raise InputError(
-            f"{store.path.parent if store.path else 'the store'} holds numbers of version 0.1.0, "
+            f"{_folder_of(store)} holds numbers of version 0.1.0, "
             f"which cannot be mixed with new ones: {change}. Choose another out; "
             "this one can still be opened, fitted and plotted"
         )
@@ -96,9 +101,8 @@ def _require_current(store: Store) -> None:
 
 def _refuse(store: Store, changes: list[str], remedy: str = "") -> None:
     if changes:
-        folder = store.path.parent if store.path else "the store"
         raise InputError(
-            f"{folder} holds other numbers: {'; '.join(changes[:3])}. "
+            f"{_folder_of(store)} holds other numbers: {'; '.join(changes[:3])}. "
             f"Undo that{remedy}, or choose another out"
         )
 

@@ -19,7 +19,9 @@ PAGE_MARK = "<!-- Written by sweep"
 
 
 class Folder:
-    """To replace the store, a sibling `risk.zarr.next-T` is built, for a random T. Then the store
+    """The folder that a run's `out` names.
+
+    To replace the store, a sibling `risk.zarr.next-T` is built, for a random T. Then the store
     is renamed to `risk.zarr.previous-T`, and the sibling takes its place.
     """
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from numpy.typing import DTypeLike
 from zarr.codecs import ZstdCodec
 from zarr.storage import MemoryStore
 
@@ -77,8 +78,8 @@ def _document(
     dims: Sequence[str],
     shape: Sequence[int],
     chunks: Sequence[int],
-    dtype: Any,
-    fill: Any,
+    dtype: DTypeLike,
+    fill: float | None,
     attrs: dict[str, Any],
 ) -> Document:
     files: dict[str, Any] = {}

@@ -8,10 +8,10 @@ from sweep.pipeline.store import record as records
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.folder import Folder
 
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 
 
-def reading(folder: Folder, read: Callable[[Store], Result]) -> Result:
+def reading(folder: Folder, read: Callable[[Store], Answer]) -> Answer:
     """Call `read` on the folder's store, and again if the store was replaced meanwhile."""
     while True:
         store = _opened(folder)

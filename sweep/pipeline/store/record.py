@@ -23,9 +23,10 @@ Document = dict[str, Any]  # the content of a zarr.json
 
 @dataclass(frozen=True)
 class Record:
-    """writer: the run that may write. generation: new whenever chunks change their meaning.
+    """All that a store holds besides its chunks.
 
-    Both are empty in format 1. attrs: the metadata. arrays: each one's `zarr.json`.
+    writer: the run that may write. generation: new whenever chunks change their meaning. Both are
+    empty in format 1. attrs: the metadata. arrays: each one's `zarr.json`.
     chunk_sizes: for each variable, the cells in a chunk in this and in earlier generations.
     """
 
@@ -35,6 +36,11 @@ class Record:
     arrays: dict[str, Document]
     chunk_sizes: dict[str, list[int]] = field(default_factory=dict)
 
+    @property
+    def is_format_1(self) -> bool:
+        """Such a store is never written to; a run copies it into the present format."""
+        return not self.generation
+
 
 def token() -> str:
     return uuid.uuid4().hex
@@ -42,12 +48,12 @@ def token() -> str:
 
 def read(path: Path) -> Record:
     root = _document(path / "zarr.json")
-    require_readable(root.get("attributes", {}))
+    attrs = root.get("attributes", {})
+    require_readable(attrs)
     for copy in COPIES:
         if record := _copy(path / copy):
             return record
-    attrs = root.get("attributes", {})
-    arrays = (root.get("consolidated_metadata") or {}).get("metadata")
+    arrays = _consolidated(root)
     if attrs.get("format_version") == 1 and arrays and (metadata := Metadata.from_attrs(attrs)):
         ours = _arrays_of_format_1(arrays, metadata)
         return Record("", "", attrs, {name: arrays[name] for name in arrays if name in ours})
@@ -71,6 +77,11 @@ def _document(file: Path) -> Document:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return {}
     return document if isinstance(document, dict) else {}
+
+
+def _consolidated(root: Document) -> dict[str, Document]:
+    """The arrays that a root `zarr.json` lists."""
+    return (root.get("consolidated_metadata") or {}).get("metadata", {})
 
 
 def _copy(file: Path) -> Record | None:
@@ -129,12 +140,12 @@ def users_nodes(path: Path, record: Record) -> dict[str, Document]:
 
 def damaged_files(path: Path, record: Record) -> Iterator[str]:
     """The metadata files that do not say what the record says. Attributes may have been added."""
-    if record.generation:
+    if not record.is_format_1:
         for copy in COPIES:
-            if getattr(_copy(path / copy), "generation", None) != record.generation:
+            if not (found := _copy(path / copy)) or found.generation != record.generation:
                 yield copy
     root = _document(path / "zarr.json")
-    listed = (root.get("consolidated_metadata") or {}).get("metadata", {})
+    listed = _consolidated(root)
     axes = root.get("attributes", {}).get("store_axes")
     if axes != record.attrs["store_axes"] or not all(
         _same_array(listed.get(name, {}), document) for name, document in record.arrays.items()
@@ -150,10 +161,8 @@ def _same_array(found: Document, document: Document) -> bool:
 
 
 def _with_users_attributes(path: Path, record: Record, name: str) -> Document:
-    document, found = (
-        record.arrays[name],
-        _document(path / name / "zarr.json").get("attributes", {}),
-    )
+    document = record.arrays[name]
+    found = _document(path / name / "zarr.json").get("attributes", {})
     added = {key: value for key, value in found.items() if key not in ("coordinates", "_FillValue")}
     return document | {"attributes": added | document.get("attributes", {})}
 

@@ -14,20 +14,24 @@ from sweep.errors import InputError
 from sweep.model.base import Coordinate, Variable
 from sweep.model.identity.metadata import Metadata
 from sweep.pipeline.store import record as records
-from sweep.pipeline.store.arrays import Chunk, Store
+from sweep.pipeline.store.arrays import Chunk, Store, chunk_key
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.layout import new_record
 
 _AGREEMENT = 2e-6  # of two values that each have six digits
 # Where stores differ on a cell, the status that stands later here wins.
 _OPEN = Status.PENDING, Status.FAILED, Status.UNRESOLVED
-_PRECEDENCE = *_OPEN, *(kind for kind in Status if kind not in (*_OPEN, Status.OK)), Status.OK
+_WITHOUT_VALUE = [kind for kind in Status if kind not in (*_OPEN, Status.OK)]
+_PRECEDENCE = *_OPEN, *_WITHOUT_VALUE, Status.OK
 _RANK = np.argsort(_PRECEDENCE).astype(np.uint8)
 
 
 @dataclass(frozen=True)
 class Union:
-    """old: the store to replace, if any. others: further sources, which are only read."""
+    """A store that is yet to be written.
+
+    old: the store to replace, if any. others: further sources, which are only read.
+    """
 
     metadata: Metadata
     variables: Mapping[str, Variable]
@@ -113,7 +117,7 @@ class _Source:
         name = f"{self._name}_status"
         widths = zip(self._store.dims(name), self._store.arrays[name].chunks)
         indices = [{i // width for i in at[dim].tolist() if i >= 0} for dim, width in widths]
-        return ("/".join([name, "c", *map(str, index)]) for index in product(*indices))
+        return (chunk_key(name, index) for index in product(*indices))
 
     def _disagreement(
         self, chunk: Chunk, index: tuple[Array, ...], known: Cells, cells: Cells
@@ -129,8 +133,7 @@ class _Source:
 
 def require_room_for_users_arrays(store: Store, metadata: Metadata) -> None:
     """An array of the user's is carried over, which is right only if its axes stay as they are."""
-    before = store.metadata.store_axes
-    growing = {name for name, axis in metadata.store_axes.items() if axis != before.get(name)}
+    growing = store.outgrown_by(metadata)
     nodes = records.users_nodes(store.path, store.record) if store.path else {}
     for name, document in nodes.items():
         dims = sorted(growing & {name, *(document.get("dimension_names") or ())})

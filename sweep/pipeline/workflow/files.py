@@ -10,13 +10,16 @@ from typing import Any
 
 from sweep.errors import InputError
 
+# A value with no quotes: the whole text, an item of a list, or a value in a table.
+_BARE_WORD = re.compile(r"(?P<before>^|[\[,=]\s*)(?P<word>[^\s\[\]{},=\"']+)(?=\s*([,\]}]|$))")
+
 
 def bundled() -> dict[str, Path]:
     """The workflows that ship with the package: inside it in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[2]
-    folder = (
-        package / "workflows" if (package / "workflows").is_dir() else package.parent / "workflows"
-    )
+    folder = package / "workflows"
+    if not folder.is_dir():
+        folder = package.parent / "workflows"
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
@@ -68,11 +71,7 @@ def assignments(option: str, texts: Iterable[str]) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not (key and equals and value):
             raise InputError(f"{option} {text}: expected KEY=VALUE")
-        quoted = re.sub(
-            r"(^|[\[,=]\s*)([^\s\[\]{},=\"']+)(?=\s*([,\]}]|$))",
-            lambda m: m[1] + _literal(m[2]),
-            value,
-        )
+        quoted = _BARE_WORD.sub(lambda found: found["before"] + _literal(found["word"]), value)
         for attempt in value, quoted:
             try:
                 found[key] = tomllib.loads(f"value = {attempt}")["value"]
@@ -87,6 +86,7 @@ def assignments(option: str, texts: Iterable[str]) -> dict[str, Any]:
 
 
 def _literal(word: str) -> str:
+    """The word in quotes, unless TOML knows it as a number or the like."""
     try:
         tomllib.loads(f"value = {word}")
     except tomllib.TOMLDecodeError:

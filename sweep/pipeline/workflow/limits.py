@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from sweep.errors import InputError
 from sweep.model.base import Variable
 
-MAX_CELLS, MAX_SAMPLE_CELLS, MAX_SAMPLES = 10**9, 4 * 10**6, 10**7
+MAX_CELLS = 10**9
+MAX_SAMPLE_CELLS = 4 * 10**6
+MAX_SAMPLES = 10**7
 
 
 def check_size(
@@ -15,6 +17,7 @@ def check_size(
     sizes: Mapping[str, int],
     what: str,
 ) -> None:
+    """what: the grid, as a message should call it."""
     *rows, seed = sample_axes
     own = [axis for axis in sizes if axis not in (*rows, seed)]
     for dims, limit, unit in (

@@ -46,17 +46,16 @@ class Queue(BaseModel):
     )
 
     @classmethod
-    def of(cls, table: Any) -> Self:
+    def of(cls, table: object) -> Self:
         if not isinstance(table, Mapping):
             raise InputError("cluster: must be a table, under a heading [cluster]")
         try:
             kind = choose(table.get("kind", ""), _KINDS)
         except ValueError as error:
-            raise InputError(
-                f"cluster.kind: {error if 'kind' in table else 'is required'}"
-            ) from None
-        takers = _takers(kind)
-        known = {"kind", "jobs"}.union(*(inspect.signature(each).parameters for each in takers))
+            reason = error if "kind" in table else "is required"
+            raise InputError(f"cluster.kind: {reason}") from None
+        classes = _jobqueue_classes(kind)
+        known = {"kind", "jobs"}.union(*(inspect.signature(each).parameters for each in classes))
         for key in table:
             if key not in known:
                 raise InputError(f"cluster.{key}: unknown key; {suggestion(key, sorted(known))}")
@@ -82,12 +81,11 @@ class Queue(BaseModel):
         return self.jobs * self.workers_in_a_job
 
     @property
-    def memory(self) -> float:
-        """Of each worker process."""
+    def worker_memory(self) -> float:
         return self.job_memory / self.workers_in_a_job
 
-    def cluster_class(self) -> Any:
-        return _takers(self.kind)[-1]
+    def cluster_class(self) -> type:
+        return _jobqueue_classes(self.kind)[-1]
 
     def options(self) -> dict[str, Any]:
         """For the cluster class, with the site's values of those that sweep adds to."""
@@ -102,7 +100,7 @@ class Queue(BaseModel):
         return empty | site | given | sizes | {"memory": f"{self.job_memory}B"}
 
 
-def _takers(kind: str) -> list[Any]:
+def _jobqueue_classes(kind: str) -> list[type]:
     """The classes of dask-jobqueue that take keys, with the kind's cluster last."""
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:

@@ -27,7 +27,18 @@ from sweep.pipeline.workflow.seeding import LEAST_SEEDS, Seeding
 from sweep.pipeline.workflow.users_code import Loader
 
 # A model's field of such a name could never be given.
-_RESERVED = ("model", "cluster", "workflow", "out", "workers", "scheduler", "client", "plots")
+_RESERVED = (
+    "model",
+    "cluster",
+    "workflow",
+    "out",
+    "workers",
+    "scheduler",
+    "client",
+    "plots",
+    "recompute",
+    "part",
+)
 
 
 class Report(FitOptions):
@@ -50,6 +61,8 @@ class Report(FitOptions):
 
 @dataclass(frozen=True)
 class Workflow:
+    """All that the user has asked for, checked."""
+
     experiment: Experiment
     metadata: Metadata
     report: Report
@@ -62,21 +75,22 @@ def load(workflow: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) 
     path = None if workflow is None else files.locate(workflow)
     given = _overridden(files.read(path) if path else {}, overrides)
     queue = Queue.of(given.pop("cluster")) if "cluster" in given else None
+    # A path in a file is relative to that file, and one in an override to the working folder.
     folders = {key: Path() if key in overrides or not path else path.parent for key in given}
     loader = Loader()
     kind = _model_class(loader.resolved("model", _model_key(given), folders.get("model", Path())))
-    others = {"model", "cluster", *Report.model_fields, *Seeding.model_fields}
-    others -= kind.model_fields.keys()
-    run_keys = {key: value for key, value in given.items() if key in others}
+    run_fields = {"model", "cluster", *Report.model_fields, *Seeding.model_fields}
+    run_fields -= kind.model_fields.keys()
+    run_keys = {key: value for key, value in given.items() if key in run_fields}
     seeding = Seeding.of(run_keys)
     keys = {
         key: _located(kind, key, loader.resolved(key, value, folders[key]), folders[key])
         for key, value in given.items()
-        if key not in others
+        if key not in run_fields
     }
     if seeding and kind.model_fields["seeds"].is_required():
         keys.setdefault("seeds", min(LEAST_SEEDS, seeding.max_seeds))
-    experiment = Experiment.of(kind, keys, also=sorted(others))
+    experiment = Experiment.of(kind, keys, also=sorted(run_fields))
     check_size(experiment.variables, experiment.sample_axes, sizes(experiment.axes), "the grid")
     if seeding:
         seeding.check(experiment)
@@ -99,11 +113,14 @@ def _overridden(table: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str
 
 
 def _model_key(given: Mapping[str, Any]) -> Any:
-    implied = {"eigenvalues": "arrays", "data": "data"}
-    return given.get("model", next((implied[key] for key in implied if key in given), "spectral"))
+    if "model" in given:
+        return given["model"]
+    if "eigenvalues" in given:
+        return "arrays"
+    return "data" if "data" in given else "spectral"
 
 
-def _model_class(chosen: Any) -> type[Model]:
+def _model_class(chosen: object) -> type[Model]:
     if isinstance(chosen, str):
         try:
             return model_class(choose(chosen, MODELS))
@@ -113,7 +130,7 @@ def _model_class(chosen: Any) -> type[Model]:
         raise InputError(f"model: must be a name or a subclass of Model, not {chosen!r}")
     if missing := sorted(chosen.__abstractmethods__):
         raise InputError(f"model {chosen.__name__}: needs a method {missing[0]}")
-    if taken := [name for name in (*_RESERVED, "recompute", "part") if name in chosen.model_fields]:
+    if taken := [name for name in _RESERVED if name in chosen.model_fields]:
         raise InputError(f"model {chosen.__name__}: rename the field {taken[0]}, which sweep uses")
     return chosen
 

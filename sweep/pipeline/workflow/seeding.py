@@ -17,6 +17,8 @@ LEAST_SEEDS = 8  # at each size, unless `seeds` is given
 
 
 class Seeding(BaseModel):
+    """How narrow the intervals are to be, and how many seeds that may take."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     half_width: Annotated[float, BeforeValidator(scalar(0, math.inf, above=True))] = Field(
