@@ -15,6 +15,7 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_pre
 from sklearn.preprocessing import KernelCenterer, StandardScaler
 
 import sweep
+from sweep.model.from_dataset import pilot_rows
 from sweep.solver.kernel.band import Band, BandGain
 from sweep.solver.kernel.leave_out import by_size
 
@@ -176,7 +177,7 @@ def test_classes_give_the_error_rate_of_the_largest_score(names):
 def test_a_function_and_a_gram_matrix_give_the_built_in_kernel(fixed):
     kernel, y = Matern(50, nu=0.5), np.where(np.arange(100) == 4, np.nan, Y)
     keys = {"n": [20, 80], "ridge": [0, 0.01, 1], "standardize": False, "missing": "drop"} | ONE
-    rows = slice(80 if fixed else 100)
+    keys["pilot"], rows = 79, slice(80 if fixed else 100)
 
     def run(data, **more):
         test = (data[80:], y[80:]) if fixed else None
@@ -189,6 +190,15 @@ def test_a_function_and_a_gram_matrix_give_the_built_in_kernel(fixed):
             np.testing.assert_allclose(ds[name], expected[name], rtol=1e-7, atol=0)
 
 
+def test_setting_the_pilot_adds_its_spectrum_and_moves_nothing_else():
+    keys = {"data": X, "target": Y, "features": "laplace", "n": [20, 1000], "ridge": 0.01} | ONE
+    plain = sweep.run(**keys)
+    full = sweep.run(**keys, pilot=pilot_rows(plain))
+    added = {name for name in full.keys() - plain.keys() if "status" not in name}
+    assert added == {"eigenvalue", "a_estimate", "r_estimate", "s_estimate"}
+    assert plain.forecast.notnull().any() and plain.equals(full[list(plain)])
+
+
 def test_the_eigenvalues_are_the_pilots_and_those_below_rounding_are_absent():
     ds = sweep.run(data=X, target=Y, features="linear", n=20, pilot=20, ridge=1, **ONE)
     train = prepared(ds, X, Y)[1]
@@ -197,14 +207,14 @@ def test_the_eigenvalues_are_the_pilots_and_those_below_rounding_are_absent():
     assert (ds.eigenvalue_status.values.ravel()[3:] == sweep.Status.ABSENT).all()
 
 
-@pytest.mark.parametrize("groups", [np.arange(150), np.arange(150)[::-1], np.arange(150) ** 2 % 41])
+@pytest.mark.parametrize("groups", [np.arange(210), np.arange(210)[::-1], np.arange(210) ** 2 % 41])
 def test_a_band_gives_the_inverse(groups):
     """Each route is checked by its probes, so a broken one would only be passed over."""
-    x, shifts = np.random.default_rng(3).random((150, 2)), np.array([0, 1e-3, 1])
+    x, shifts = np.random.default_rng(3).random((210, 2)), np.array([0, 1e-3, 1])
     gram = Matern(nu=0.5)(x)
     gain, inverses = (
         BandGain(Band.of(gram), shifts),
-        np.linalg.inv(gram + shifts[:, None, None] * np.eye(150)),
+        np.linalg.inv(gram + shifts[:, None, None] * np.eye(210)),
     )
     np.testing.assert_allclose(gain.times(x.T.copy()), x.T @ inverses, rtol=0, atol=1e-9)
     for members in by_size(groups):
