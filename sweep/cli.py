@@ -6,7 +6,7 @@ import logging
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -98,21 +98,29 @@ def _options(
 
 
 def _rounds(
-    workflow: str, overrides: list[str] | None, part: str | None, recompute: bool, **where: Any
+    workflow: str,
+    overrides: list[str] | None,
+    part: str | None,
+    workers: int | None,
+    scheduler: str | None = None,
+    recompute: bool = False,
 ) -> "Rounds":
     from sweep.pipeline.compute.parts import Part
     from sweep.pipeline.compute.place import Place
     from sweep.pipeline.rounds import Rounds
     from sweep.pipeline.workflow.schema import load
 
-    place, share = Place(**where), None if part is None else Part.of(part)
-    return Rounds(
-        load(workflow, files.assignments("--set", overrides or [])), place, recompute, share
-    )
+    place = Place(workers, scheduler)
+    share = None if part is None else Part.of(part)
+    checked = load(workflow, files.assignments("--set", overrides or []))
+    return Rounds(checked, place, recompute, share)
 
 
 def _levels(noise: list[float] | None) -> float | list[float] | None:
-    return noise[0] if noise and len(noise) == 1 else noise or None
+    """One `--noise` is a number, and so gives the fits no dimension."""
+    if not noise:
+        return None
+    return noise[0] if len(noise) == 1 else noise
 
 
 @app.command()
@@ -129,7 +137,7 @@ def run(
     """Compute the missing cells, fit exponents and draw figures."""
     from sweep.pipeline import commands
 
-    rounds = _rounds(workflow, overrides, part, recompute, workers=workers, scheduler=scheduler)
+    rounds = _rounds(workflow, overrides, part, workers, scheduler, recompute)
     raise typer.Exit(0 if commands.run(rounds, out, plots=not no_plots) else 1)
 
 
@@ -144,7 +152,7 @@ def plan(
     """Forecast a run's cells, time, memory and disk. Writes nothing."""
     from sweep.pipeline import commands
 
-    commands.plan(_rounds(workflow, overrides, part, False, workers=workers), out)
+    commands.plan(_rounds(workflow, overrides, part, workers), out)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,10 @@ from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.reader import reading
 from sweep.pipeline.store.status import Tally, tally
+from sweep.pipeline.workflow.figures import FORMATS
 from sweep.pipeline.workflow.schema import Report
 
 log = logging.getLogger(__name__)
-_FORMATS = ("png", "pdf", "svg")
 _FEW_VALUES = 2 * 10**7  # which `status` reads in under a second
 _REMEDIES = {
     "pending": "not computed yet; `sweep run` on a workflow that covers them does it",
@@ -39,9 +40,9 @@ _REMEDIES = {
 
 def _folder(out: Path | None, rounds: Rounds) -> Folder:
     name = rounds.workflow.metadata.name
-    return Folder(
-        out or Path("results", f"{name}-part-{rounds.part.number}" if rounds.part else name)
-    )
+    if rounds.part:
+        name = f"{name}-part-{rounds.part.number}"
+    return Folder(out or Path("results", name))
 
 
 def run(rounds: Rounds, out: Path | None, *, plots: bool) -> bool:
@@ -71,24 +72,37 @@ def plan(rounds: Rounds, out: Path | None) -> None:
         log.info(line)
 
 
+@dataclass(frozen=True)
+class _Inspection:
+    """What `status` finds in a store. verified: whether the values were read too."""
+
+    store: Store
+    counts: Tally
+    damaged: list[str]
+    verified: bool
+
+
 def status(directory: Path, as_json: bool, verify: bool) -> bool:
     """Whether no damage was found. verify: whether to read the values however many they are."""
     folder = Folder(directory)
 
-    def read(store: Store) -> tuple[Store, bool, list[str], Tally]:
-        verified = verify or sum(store.arrays[name].size for name in store.variables) <= _FEW_VALUES
-        return store, verified, integrity.hide_damage(store, verified), tally(store, store.axes)
+    def inspect(store: Store) -> _Inspection:
+        values = sum(store.arrays[name].size for name in store.variables)
+        verified = verify or values <= _FEW_VALUES
+        damaged = integrity.hide_damage(store, verified)
+        return _Inspection(store, tally(store, store.axes), damaged, verified)
 
-    (store, verified, damaged, counts), ledger = reading(folder, read), Ledger.read(folder.path)
+    found = reading(folder, inspect)
+    counts, damaged, ledger = found.counts, found.damaged, Ledger.read(folder.path)
     if as_json:
         failures = [{"reason": why, "samples": samples} for why, samples in counts.failures.items()]
         summary = {"cells": counts.cells, "failures": failures, "damaged": damaged}
-        log.info(json.dumps(summary | {"verified": verified, "verdicts": ledger.verdicts}))
+        log.info(json.dumps(summary | {"verified": found.verified, "verdicts": ledger.verdicts}))
     else:
-        _show(counts, store, ledger)
+        _show(counts, found.store, ledger)
         for key in damaged:
             log.info(f"Damaged {integrity.describe(key)}: `sweep run` restores it")
-        if not verified:
+        if not found.verified:
             log.info("The values were not checked for damage, as they are many; --verify does it")
     return not damaged
 
@@ -142,8 +156,8 @@ def plot(
     from sweep.pipeline.report.figures import ad_hoc
 
     folder, suffix = Folder(directory), suffix.lower().lstrip(".")
-    if suffix not in _FORMATS:
-        raise InputError(f"--format: {suffix!r} is unknown; choose from {', '.join(_FORMATS)}")
+    if suffix not in FORMATS:
+        raise InputError(f"--format: {suffix!r} is unknown; choose from {', '.join(FORMATS)}")
     if y and not x:
         raise InputError("--y needs --x")
 

@@ -31,7 +31,8 @@ def filled(
 
     The caller holds the folder's lock. meanwhile: is called now and then while workers compute.
     """
-    workflow, path = rounds.workflow, folder.current() if folder else None
+    workflow = rounds.workflow
+    path = folder.current() if folder else None
     old = Store.open(path) if path else None
     damaged = integrity.hide_damage(old) if old else []
     step = rounds.first(old)
@@ -46,11 +47,12 @@ def filled(
             try:
                 _compute(store, step, executor, rounds, progress, meanwhile)
             finally:
-                _exempt_state(store, step, workflow)
+                _forget_changing_values(store, step, workflow)
             if not (following := rounds.after(step, store)):
                 break
-            _prepare(step := following, folder, executor)
-    _settle(store, step, workflow)
+            step = following
+            _prepare(step, folder, executor)
+    _drop_stale_metadata(store, step, workflow)
     return store, step
 
 
@@ -104,7 +106,7 @@ def _show_bugs(finished: Finished, shown: set[str]) -> None:
                 log.error(f"The sample {sample} failed:\n{outcome.traceback.rstrip()}")
 
 
-def _exempt_state(store: Store, step: Step, workflow: Workflow) -> None:
+def _forget_changing_values(store: Store, step: Step, workflow: Workflow) -> None:
     """What the user's code has changed while it ran, such as a counter, is no setting."""
     before, after, metadata = workflow.metadata, codes(step.experiment), store.metadata
     recipes = dict(metadata.recipes)
@@ -119,8 +121,8 @@ def _exempt_state(store: Store, step: Step, workflow: Workflow) -> None:
     store.update(metadata.changed(code=code, recipes=recipes, functions=functions))
 
 
-def _settle(store: Store, step: Step, workflow: Workflow) -> None:
-    """Drop from the metadata what no longer holds."""
+def _drop_stale_metadata(store: Store, step: Step, workflow: Workflow) -> None:
+    """Failures that have been mended, and a budget under which no cell is left unresolved."""
     budget = workflow.metadata.precision_budget
     raised = budget > store.metadata.precision_budget
     if not (raised or store.metadata.failures):

@@ -20,7 +20,6 @@ from sweep.analysis.dataset import curve_dims, curves_of
 from sweep.analysis.options import FitOptions
 from sweep.analysis.verdicts import in_order
 from sweep.cells import Array
-from sweep.errors import InputError
 from sweep.grid import spell
 from sweep.model.axes import listed, suggestion
 from sweep.model.ridge import RIDGE_AXES
@@ -171,8 +170,6 @@ def ad_hoc(
     ds: xr.Dataset, x: str | None, y: str | None, select: Mapping[str, Any], variable: str | None
 ) -> FigureSpec:
     """The one figure that options of `sweep plot` ask for; by default learning curves."""
-    if y and not x:
-        raise InputError("--y needs --x")
     curves = curves_of(ds)
     variable, x = variable or next(iter(curves)), x or "n"
     chosen = [f"{axis}_{value}" for axis, value in select.items()]

@@ -2,11 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
-from sweep.cells import Status
+from sweep.cells import Array, Status
 from sweep.errors import RunError
 from sweep.model.base import Coordinate
 from sweep.pipeline.store import record as records
@@ -54,7 +53,7 @@ def _damaged_cells(store: Store, name: str, read_values: bool) -> Iterator[str]:
     yield from sorted(written)  # what is left lies outside the array
 
 
-def _read(store: Store, name: str, chunk: Chunk) -> Any:
+def _read(store: Store, name: str, chunk: Chunk) -> Array | None:
     try:
         return store.arrays[name].get_basic_selection(chunk)  # faster than indexing
     except (ValueError, RuntimeError, MemoryError):  # a damaged header may claim any length
@@ -74,7 +73,7 @@ def describe(key: str) -> str:
 
 
 def _with_partner(store: Store, key: str) -> list[str]:
-    """The keys of the status and the values, in that order. None for a coordinate."""
+    """The keys of the status and the values, in that order. A coordinate has no such pair."""
     name, _, chunk = key.partition("/")
     variable = name.removesuffix("_status")
     if variable not in store.variables:
@@ -93,7 +92,9 @@ def repair(
     assert store.path
     for key in damaged:
         log.warning(f"Damaged {describe(key)}: restoring it")
-    for key in damaged if store.record.generation else ():
+    if store.record.is_format_1:
+        return
+    for key in damaged:
         name = key.split("/")[0]
         if key == f"{name}/zarr.json":
             records.write_array_document(store.path, store.record, name)

@@ -103,10 +103,9 @@ def tally(store: Store, grid: Grid) -> Tally:
     known = reasons(store.metadata)
     # Few models have the statuses after `failed`.
     shown = [x for x in Status if x <= Status.FAILED or any(count[x] for count in counts.values())]
-    return Tally(
-        {
-            name: {kind.name.lower(): int(count[kind]) for kind in shown}
-            for name, count in counts.items()
-        },
-        by_reason({sample: known.get(sample, "reason not recorded") for sample in failed}),
-    )
+    cells = {
+        name: {kind.name.lower(): int(count[kind]) for kind in shown}
+        for name, count in counts.items()
+    }
+    failures = {sample: known.get(sample, "reason not recorded") for sample in failed}
+    return Tally(cells, by_reason(failures))

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from sweep.cells import Cells, Grid, Status
+from sweep.cells import Array, Cells, Grid, Status, status_mask
 from sweep.pipeline.jobs import Failure, Finished, Job, Outcome
 from sweep.pipeline.store.arrays import Store
 from sweep.pipeline.store.status import by_reason, reasons
 
 _MOST_BYTES = 2**26
 _LEAST_WAIT, _MOST_WAIT = 0.5, 4.0  # seconds
+_WAIT_PER_SECOND_WRITING = 30  # so that writing takes a thirtieth of a run
 _FAILED = Cells(np.array(np.nan), np.array(Status.FAILED.value))
 Placed = list[tuple[Grid, Outcome]]  # outcomes, each with its positions along every axis
 
@@ -26,7 +27,7 @@ class Writer:
     """
 
     def __init__(self, store: Store, writable: Collection[Status]) -> None:
-        self._store, self._writable = store, np.isin(np.arange(256), list(writable))
+        self._store, self._writable = store, status_mask(writable)
         self._waiting: Finished = []
         self._least_wait = _LEAST_WAIT if store.path else _MOST_WAIT
         self._bytes, self._due = 0, time.monotonic() + self._least_wait
@@ -53,8 +54,10 @@ class Writer:
                 for group in by_chunk.values():
                     self._write(name, group)
         stored, self._waiting, self._bytes = self._waiting, [], 0
-        spent = time.monotonic() - start  # writing gets a thirtieth of the time
-        self._due = time.monotonic() + min(_MOST_WAIT, max(self._least_wait, 30 * spent))
+        spent = time.monotonic() - start
+        self._due = time.monotonic() + min(
+            _MOST_WAIT, max(self._least_wait, _WAIT_PER_SECOND_WRITING * spent)
+        )
         return stored if self._store.path else []
 
     def _record_failures(self) -> None:
@@ -99,7 +102,7 @@ class Writer:
         arrays[f"{name}_status"][box] = status
 
 
-def _index(places: list[np.ndarray]) -> Any:
+def _index(places: list[Array]) -> tuple[slice | Array, ...]:
     """Slices where the positions are consecutive, since they are far quicker."""
     if all(len(at) == 1 or (np.diff(at) == 1).all() for at in places):
         return tuple(slice(at[0], at[-1] + 1) for at in places)
