@@ -18,8 +18,7 @@ from sweep.tiling import piece_shape, pieces
 _CELLS_PER_FIT = 256
 
 
-def curves_of(ds: xr.Dataset) -> dict[str, bool]:
-    """The variables that are learning curves, each with whether its slope is against n."""
+def require_dataset(ds: object) -> None:
     if not isinstance(ds, xr.Dataset):
         raise InputError(
             f"expected a Dataset, such as `sweep.run` returns, not {type(ds).__name__}"
@@ -27,6 +26,11 @@ def curves_of(ds: xr.Dataset) -> dict[str, bool]:
     for dim, size in ds.sizes.items():
         if not size:
             raise InputError(f"the dataset has no cells, since a selection has left no {dim}")
+
+
+def curves_of(ds: xr.Dataset) -> dict[str, bool]:
+    """The variables that are learning curves, each with whether its slope is against n."""
+    require_dataset(ds)
     names = [str(name) for name, array in ds.data_vars.items() if array.dtype.kind == "f"]
     kinds = from_dataset.curve_kinds(ds) or dict.fromkeys(names, False)
     if has_risk(ds):
@@ -75,7 +79,8 @@ def options_of(ds: xr.Dataset, over: str = "n", **given: object) -> FitOptions:
     options = parse(FitOptions, inherited | given)
     if "claims" in given:
         return options
-    curves |= set() if options.noise is None else {"risk"}
+    if options.noise is not None:
+        curves.add("risk")
     kept = tuple(claim for claim in options.claims if claim.variable in curves)
     return options.model_copy(update={"claims": kept})
 
@@ -137,7 +142,8 @@ def joined(parts: Iterable[xr.Dataset], sizes: Mapping[str, int]) -> xr.Dataset:
     if not cut:
         return found[0]
     nested: list = found
-    for count in list(cut.values())[:0:-1]:
+    _, *inner_counts = cut.values()
+    for count in reversed(inner_counts):  # one level of lists for each dimension that was cut
         nested = [nested[start : start + count] for start in range(0, len(nested), count)]
     return xr.combine_nested(
         nested,

@@ -3,15 +3,23 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
 import xarray as xr
 
 from sweep.analysis.claims import theories_of
-from sweep.analysis.dataset import curve_dims, curves_of, joined, options_of, tiles, within
-from sweep.analysis.measure import Measured, coordinates, measure, without_risk
-from sweep.analysis.noise import claimed_crossover, crossover, noise_levels
+from sweep.analysis.dataset import (
+    curve_dims,
+    curves_of,
+    joined,
+    options_of,
+    require_dataset,
+    tiles,
+    within,
+)
+from sweep.analysis.measure import Measured, coordinates, measure
+from sweep.analysis.noise import claimed_crossover, crossover, noise_levels, without_risk
 from sweep.analysis.options import FitOptions
 from sweep.analysis.outputs import curve_outputs
+from sweep.model.axes import dimension_of
 from sweep.model.claims import Theory
 
 _MOST_KEPT_POINTS = 2**17  # over all curves; their fits take some tens of megabytes
@@ -61,7 +69,7 @@ def fit(
 
     Examples
     --------
-    >>> import sweep
+    >>> import numpy as np, xarray as xr, sweep
     >>> n = np.array([10, 100, 1000])
     >>> errors = np.outer(1 / n, [0.9, 1.0, 1.1, 1.2])
     >>> ds = xr.Dataset({"error": (("n", "seed"), errors)}, {"n": n})
@@ -69,6 +77,8 @@ def fit(
     >>> round(fits.error_exponent.item(), 3), fits.error_verdict.item()
     (-1.0, 'matches')
     """
+    require_dataset(ds)
+    over = dimension_of(over, ds.coords)
     arrays = {}
     if isinstance(claims, Mapping):
         arrays = {name: claim for name, claim in claims.items() if isinstance(claim, xr.DataArray)}
@@ -82,15 +92,25 @@ def fit(
         tolerance=tolerance,
         claims=claims,
     )
+    return fit_whole(ds, options, over, arrays)
+
+
+def fit_whole(
+    ds: xr.Dataset,
+    options: FitOptions,
+    over: str = "n",
+    arrays: Mapping[str, xr.DataArray] | None = None,
+) -> xr.Dataset:
+    """`fit`, with options that are settled already."""
     sizes = {dim: ds.sizes[dim] for dim in curve_dims(without_risk(ds, options), over)}
     return joined(fit_tiles(ds, options, over, arrays), sizes)
 
 
 def fit_if_small(ds: xr.Dataset, options: FitOptions) -> xr.Dataset | None:
     """The fits of a whole result, unless they would take much memory."""
-    sizes = {dim: ds.sizes[dim] for dim in curve_dims(ds)}
-    points = math.prod(sizes.values()) * np.size(options.noise or 0) * ds.sizes["n"]
-    return joined(fit_tiles(ds, options), sizes) if points <= _MOST_KEPT_POINTS else None
+    curves = math.prod(ds.sizes[dim] for dim in curve_dims(ds)) * options.noise_count
+    points = curves * ds.sizes["n"]
+    return fit_whole(ds, options) if points <= _MOST_KEPT_POINTS else None
 
 
 def fit_tiles(
@@ -102,7 +122,7 @@ def fit_tiles(
     """The fits in pieces, so that a store of any size can be fitted."""
     ds = within(without_risk(ds, options), options.window, over)
     dims = curve_dims(ds, over)
-    for tile in tiles(ds, dims, copies=np.size(options.noise or 0)):
+    for tile in tiles(ds, dims, copies=options.noise_count):
         theories = theories_of(tile, options, over, arrays or {})
         measured = measure(tile, options, over, theories)
         variables: dict[str, xr.Variable] = {}
