@@ -37,9 +37,9 @@ def files_of(*folders):
 @given(st.lists(st.tuples(st.integers(1, 30), st.floats(0.01, 10)), min_size=1), st.integers(1, 20))
 def test_parts_cover_each_sample_once_and_differ_by_at_most_one_in_cost(rows, count):
     seeds, seconds = map(np.array, zip(*rows))
-    start, stop = map(
-        np.array, zip(*(Part(i + 1, count).share(seeds, seconds) for i in range(count)))
-    )
+    shares = [Part(i + 1, count).share(seeds, seconds) for i in range(count)]
+    start = np.array([share.start for share in shares])
+    stop = np.array([share.stop for share in shares])
     np.testing.assert_array_equal(np.vstack([start, seeds]), np.vstack([0 * seeds, stop]))
     assert np.ptp((stop - start) @ seconds) <= seconds.max() * (1 + 1e-9)
 
@@ -120,6 +120,22 @@ def test_a_part_that_was_killed_before_it_had_a_store_is_left_out():
     Path("y/.lock").touch()
     with pytest.warns(RuntimeWarning, match="y is left out"):
         xr.testing.assert_equal(merge("whole", "x", "y"), ds)
+
+
+def test_missing_parts_are_named_until_their_cells_are_there():
+    for part in 1, 2, 4:
+        run(f"part-{part}", part=f"{part}/4", seeds=4)
+    with pytest.warns(RuntimeWarning, match="lacks part 2/4, 3/4, so"):
+        merge("whole", "part-1", "part-4")
+    assert "lacks part 3/4, so" in cli("merge", "whole", "part-2", "--no-plots").stdout
+    run("undivided", seeds=4)
+    assert merge("whole", "undivided").bias.notnull().all()  # a warning would fail the test
+
+
+def test_a_long_list_of_missing_parts_is_cut_short():
+    run("x", part="1/1000")
+    with pytest.warns(RuntimeWarning, match="11/1000 and 989 more"):
+        merge("whole", "x")
 
 
 def test_a_damaged_or_missing_part_is_named():

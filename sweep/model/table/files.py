@@ -161,7 +161,7 @@ def _text(path: Path) -> tuple[list[Row], str]:
     if not (dialect and dialect.delimiter):
         raise ValueError("found no columns; put commas, semicolons, tabs or bars between cells")
     reader = csv.reader([*lines, ""], delimiter=dialect.delimiter, skipinitialspace=True)
-    rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    rows = [Row(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     if rows[-1].cells:  # it has swallowed the empty line that was added
         opened = rows[-2].number + 1 if len(rows) > 1 else 1
         raise ValueError(f"a quote in row {opened} is never closed")
