@@ -121,10 +121,9 @@ def mean_squares(
         result[group].improve(Estimate(found.logs, found.errors * (TOLERANCE / tolerance)))
 
     is_ridge = estimator == RIDGE
-    # One eigendecomposition spares each further ridge a factor, and its variance a pass over the
-    # test points.
-    ridges_to_pay = 16 if not variance else 2 if m > 6 * n else 3
-    together = groups(len(log_shifts), n, columns, share_from=ridges_to_pay if is_ridge else 1)
+    together = groups(
+        len(log_shifts), n, columns, share_from=(3 if variance else 16) if is_ridge else 1
+    )
     with np.errstate(all="ignore"):
         for group in together:
             try_floats(group)
