@@ -65,9 +65,8 @@ class OneShift:
     def solve(self, constant: Array, slope: Array) -> Array:
         """A⁻¹(constant − μ · slope), (A, C, 1, m)."""
         right = constant - self.shifts[..., None] * slope
-        return np.array([each.solve(part) for each, part in zip(self.factors, right)]).swapaxes(
-            1, 2
-        )
+        solved = np.array([factor.solve(part) for factor, part in zip(self.factors, right)])
+        return solved.swapaxes(1, 2)
 
     def trace_and_forms(self, seconds: Array, solved: Array) -> tuple[Array, Array]:
         """Tr(A⁻²M), and xᵀMx for each solution x. Uses up the factors and M's lower triangles."""
@@ -96,7 +95,8 @@ def tridiagonalise(grams: Array) -> tuple[Array, Array, Array]:
     # first reflector is I.
     work = np.empty((*stack, m + 1, m)).mT
     work[..., 0], work[..., 1:] = 0.0, grams
-    diagonal, off_diagonal, tau = np.empty((*stack, m)), np.empty((*stack, m - 1)), np.zeros(m)
+    diagonal, off_diagonal = np.empty((*stack, m)), np.empty((*stack, m - 1))
+    tau = np.zeros(m)
     for i in np.ndindex(*stack):
         _, diagonal[i], off_diagonal[i], tau[1:], _ = lapack.dsytrd(
             work[i][:, 1:], lower=True, lwork=(8 if m < 500 else 16) * m, overwrite_a=True
@@ -115,7 +115,9 @@ class Tridiagonal:
 
     def __init__(self, grams: Array, shifts: Array) -> None:
         diagonal, off_diagonal, self.basis = tridiagonalise(grams)
-        self.shifts, self.pivots = shifts, diagonal[:, None] + shifts[..., None]
+        self.shifts = shifts
+        # In any other order `ravel` would copy, and LAPACK would factorise the copy.
+        self.pivots = np.add(diagonal[:, None], shifts[..., None], order="C")
         self.multipliers = np.zeros_like(self.pivots)
         self.multipliers[..., :-1] = off_diagonal[:, None]
         self.failed = ~np.isfinite(self.pivots + self.multipliers).all(axis=2)
@@ -123,7 +125,8 @@ class Tridiagonal:
 
     def _factorise(self) -> None:
         """LAPACK stops at a pivot that is not positive. I stands in for a matrix that has one."""
-        m, start = self.pivots.shape[2], 0
+        m = self.pivots.shape[2]
+        start = 0
         pivots, multipliers = self.pivots.ravel(), self.multipliers.ravel()
         while True:
             self.pivots[self.failed], self.multipliers[self.failed] = 1.0, 0.0
@@ -152,7 +155,8 @@ class Tridiagonal:
 
     def trace_and_forms(self, seconds: Array, solved: Array) -> tuple[Array, Array]:
         """Tr(A⁻²M), and xᵀMx for each solution x, through M = LLᵀ. Uses up M's lower triangles."""
-        roots, failed = self.basis.mT.copy().mT, self.failed.copy()
+        roots = self.basis.mT.copy().mT  # each Q, Fortran-ordered, which becomes LᵀQ
+        failed = self.failed.copy()
         for i, (second, root) in enumerate(zip(seconds, roots)):
             if lapack.dpotrf(second, lower=True, clean=False, overwrite_a=True)[1]:
                 failed[i] = True

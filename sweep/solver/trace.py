@@ -6,11 +6,12 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg import blas
 
-from sweep.cells import Array
+from sweep.cells import EPS, Array
 
 _LONGEST_BLOCK = 32
-_LOG_RANGE = 400.0  # the most that the links within a block may multiply to, or divide by
+_LOG_RANGE = 400.0  # the links within a block multiply to no less than e to the minus this
 _WEAKEST_LINK = 1e-170  # stands for a zero
+_MOST_ROUNDING = 1e-9  # relative; a hundredth of the error that a route may have in all
 
 
 def inverse_norms(pivots: Array, multipliers: Array, y: Array) -> Array:
@@ -21,27 +22,38 @@ def inverse_norms(pivots: Array, multipliers: Array, y: Array) -> Array:
     For i ≤ j, T⁻²_ij = P_j/P_i · (s_j + g_j (τ_j − τ_i)), where P_j = Π_{k<j} (−l_k) is a product
     of links, and the rest are the `_generators`. That has rank two above the diagonal. P would
     underflow, so it starts again in each block of rows.
+
+    The terms cancel, as τ_j − τ_i does after a tiny pivot. Their rounding is about
+    ε Σ (s_j + g_j τ_j) ‖y_j‖², and the result, (A, B), is NaN where that matters.
     """
-    spectra, count, m = pivots.shape
+    s, g, tau = _generators(pivots, multipliers)
     links = -multipliers[..., :-1]
     links[np.abs(links) < _WEAKEST_LINK] = _WEAKEST_LINK
+    norms = _in_blocks(y, links, s, g, tau)
+    rounding = EPS * np.vecdot(s + g * tau, np.vecdot(y, y)[:, None])
+    return np.where(rounding <= _MOST_ROUNDING * norms, norms, np.nan)
+
+
+def _in_blocks(y: Array, links: Array, s: Array, g: Array, tau: Array) -> Array:
+    """Cut the rows into equal blocks, the last filled with rows y = 0, and take the `_sum`."""
+    spectra, shifts, m = s.shape
     blocks = math.ceil(m / _block_length(links))
     size = math.ceil(m / blocks)
     if blocks * size > m:
         y = np.hstack([y, np.zeros((spectra, blocks * size - m, m))])
     y = y.reshape(spectra, blocks, size, m).swapaxes(0, 1)
     inner = (y @ y.mT) * _upper_half(size)
-    padded = np.ones((4, spectra, count, blocks * size))
+    padded = np.ones((4, spectra, shifts, blocks * size))
     padded[0, ..., : m - 1] = links
-    padded[1:, ..., :m] = _generators(pivots, multipliers)
-    parts = padded.reshape(4, spectra, count, blocks, size).transpose(0, 3, 1, 2, 4)
-    step = max(1, 2**18 // (spectra * m * blocks))
-    return np.hstack([_sum(y, inner, *parts[..., j : j + step, :]) for j in range(0, count, step)])
+    padded[1:, ..., :m] = s, g, tau
+    parts = padded.reshape(4, spectra, shifts, blocks, size).transpose(0, 3, 1, 2, 4)
+    step = max(1, 2**18 // (spectra * m * blocks))  # shifts whose partial sums take 4 MB
+    return np.hstack([_sum(y, inner, *parts[..., j : j + step, :]) for j in range(0, shifts, step)])
 
 
 def _block_length(links: Array) -> int:
     steepest = -math.log(np.abs(links).min(initial=0.5))
-    return min(_LONGEST_BLOCK, int(_LOG_RANGE / steepest)) if steepest > 0 else 1
+    return min(_LONGEST_BLOCK, int(_LOG_RANGE / steepest))
 
 
 @lru_cache(maxsize=_LONGEST_BLOCK)
@@ -57,9 +69,12 @@ def _sum(y: Array, inner: Array, links: Array, s: Array, g: Array, tau: Array) -
     Pairs across blocks factor into a weight with which row i leaves its block, the links through
     the blocks between, and a weight with which row j is entered.
     """
-    of_i, of_j = np.concatenate([np.ones_like(tau), tau], 2), np.concatenate([s + g * tau, -g], 2)
+    # s_j + g_j (τ_j − τ_i) is a sum of two products, which are stacked along the axis of B.
+    of_i = np.concatenate([np.ones_like(tau), tau], axis=2)
+    of_j = np.concatenate([s + g * tau, -g], axis=2)
     after = np.cumprod(links, axis=3)
-    product, through = np.tile(after / links, (2, 1)), np.tile(after[..., -1:], (2, 1))
+    product = np.tile(after / links, (2, 1))  # P, from the block's start
+    through = np.tile(after[..., -1:], (2, 1))  # the product of all the block's links
     of_i /= product
     sums = np.vecdot((of_i @ inner) * product, of_j)
     leaving = (of_i * through)[:-1] @ y[:-1]
