@@ -46,9 +46,8 @@ def shared_eigendecomposition(z, eigenvalues, targets, ridges):
     variance = gain**2 @ np.einsum("ij,ij->j", u, (y @ y.T) @ u)
     labels = u.T @ (x @ targets.T)
     dual = u @ (gain.T[:, :, None] * labels[:, None, :]).reshape(n, -1)
-    miss = (np.sqrt(eigenvalues) * targets).T[:, None, :] - (y.T @ dual).reshape(
-        -1, len(gain), len(targets)
-    )
+    fits = (y.T @ dual).reshape(-1, len(gain), len(targets))
+    miss = (np.sqrt(eigenvalues) * targets).T[:, None, :] - fits
     return np.einsum("kbr,kbr->br", miss, miss), variance
 
 

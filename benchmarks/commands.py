@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import command, equal_seeds, row
+from measure import chosen, command, equal_seeds, row
 
 
 def commands(folder):
@@ -43,9 +43,9 @@ def report(folder):
 def workers(folder):
     row("sweep", "1 worker, s", "2 workers, s", "gain")
     keys = equal_seeds(features="gaussian", n=256, a="{from=0.125, to=2, count=32}", seeds=220)
+    run = ["run", *keys, "--no-plots"]
     one, two = (
-        command("run", *keys, "--no-plots", "--workers", count, "--out", folder / str(count))[0]
-        for count in (1, 2)
+        command(*run, "--workers", count, "--out", folder / str(count)).seconds for count in (1, 2)
     )
     row("n = 256, 32 values of a, 220 seeds", one, two, one / two)
 
@@ -63,6 +63,5 @@ def plans(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for table in commands, report, workers, plans:
-            if table.__name__ in sys.argv or len(sys.argv) == 1:
-                table(Path(scratch))
+        for table in chosen(commands, report, workers, plans):
+            table(Path(scratch))

@@ -1,6 +1,7 @@
-"""Every other feature from Python, small and large, on one core; beside scikit-learn if it can."""
+"""Every other feature from Python, small and large, on one core."""
 
 import io
+from functools import partial
 
 import numpy as np
 from measure import EQUAL_SEEDS, row, seconds
@@ -23,6 +24,16 @@ def predict(p):
     sweep.predict(k**-2.3, 1 / k, RIDGES[:, None], np.geomspace(10, p / 2, 20))
 
 
+def bounds(n):
+    p = 4 * n
+    sweep.bounds(sweep.design("gaussian", n, p, 0), np.arange(1.0, p + 1) ** -2, np.ones(p), 1e-3)
+
+
+def png(ds):
+    sweep.plot.phase_diagram(ds, "a", "r").savefig(io.BytesIO())
+
+
+# A function of the size, with the small size and the large one.
 WORK = {
     "Gaussian, 132 cells": (lambda n: run(features="gaussian", n=n, **GRID), 90, 700),
     "sines at p = 4n, 132 cells": (lambda n: run(features="sine", p="4n", n=n, **GRID), 90, 700),
@@ -54,42 +65,26 @@ WORK = {
         10,
         100,
     ),
-    "bounds, by n": (
-        lambda n: sweep.bounds(
-            sweep.design("gaussian", n, 4 * n, 0),
-            np.arange(1.0, 4 * n + 1) ** -2,
-            np.ones(4 * n),
-            1e-3,
-        ),
-        40,
-        400,
-    ),
+    "bounds, by n": (bounds, 40, 400),
 }
 
-if __name__ == "__main__":
-    small = sweep.run("quickstart", seeds=8)
-    large = sweep.run("phase-diagram", **EQUAL_SEEDS, n=[8, 11, 16, 23, 32])
-    WORK["fit, by cells"] = (
-        lambda size: sweep.fit(small if size == small.bias.size else large),
-        small.bias.size,
-        large.bias.size,
-    )
-    WORK["phase diagram as PNG, by cells"] = (
-        lambda size: sweep.plot.phase_diagram(
-            small if size == small.bias.size else large, "a", "r"
-        ).savefig(io.BytesIO()),
-        small.bias.size,
-        large.bias.size,
-    )
+
+def main():
+    quickstart = sweep.run("quickstart", seeds=8)
+    grid = sweep.run("phase-diagram", **EQUAL_SEEDS, n=[8, 11, 16, 23, 32])
     row("work", "small", "seconds", "large", "seconds")
     with threadpool_limits(1):
-        for name, (work, *sizes) in WORK.items():
-            work(sizes[0] // 2)  # imports
-            row(
-                name,
-                *(
-                    cell
-                    for size in sizes
-                    for cell in (size, seconds(lambda work=work, size=size: work(size)))
-                ),
-            )
+        for name, (work, small, large) in WORK.items():
+            work(small // 2)  # imports
+            row(name, small, seconds(partial(work, small)), large, seconds(partial(work, large)))
+        for name, work in {
+            "fit, by cells": sweep.fit,
+            "phase diagram as PNG, by cells": png,
+        }.items():
+            work(grid)  # imports
+            short, long = seconds(partial(work, quickstart)), seconds(partial(work, grid))
+            row(name, quickstart.bias.size, short, grid.bias.size, long)
+
+
+if __name__ == "__main__":
+    main()

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measure import row, side_by_side
+from measure import chosen, row, side_by_side
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 from threadpoolctl import threadpool_limits
@@ -89,7 +89,7 @@ def speed():
         coarse, fine, *times = np.array(side_by_side([*peers, *ours], rounds)) / seeds
         for name, time in zip(RULES, times):
             row(n, name, time, NODES, coarse, coarse / time)
-        row(n, name, time, more, fine, fine / time)
+        row(n, "to 1% in the ball", times[-1], more, fine, fine / times[-1])
 
 
 def coverage(seeds=200):
@@ -117,5 +117,5 @@ def coverage(seeds=200):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for part in sys.argv[1:] or ["speed", "coverage"]:
-            {"speed": speed, "coverage": coverage}[part]()
+        for table in chosen(speed, coverage):
+            table()

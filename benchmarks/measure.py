@@ -8,11 +8,28 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 # With these keys, `phase-diagram` has 1.2 million cells.
 EQUAL_SEEDS = {"half_width": "inf", "seeds": 32}
+
+
+class Usage(NamedTuple):
+    """A command's time, and the peak memory of its own process and of its largest one."""
+
+    seconds: float
+    own_megabytes: float
+    largest_megabytes: float
+
+
+def chosen(*tables):
+    """The functions that the command line names, or all of them if it names none."""
+    by_name = {table.__name__: table for table in tables}
+    if not set(sys.argv[1:]) <= set(by_name):
+        sys.exit(f"choose among {', '.join(by_name)}")
+    return [by_name[name] for name in sys.argv[1:] or by_name]
 
 
 def seconds(function):
@@ -28,7 +45,7 @@ def side_by_side(functions, rounds):
 
 
 def command(*arguments):
-    """Seconds, peak megabytes of the command's own process, and of its largest process."""
+    """The `Usage` of `sweep` with these arguments."""
     start, peaks = time.perf_counter(), [0.0, 0.0]
 
     def watch(process):
@@ -44,15 +61,14 @@ def command(*arguments):
             time.sleep(0.3)
 
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(
-        [sys.executable, "-m", "sweep", *map(str, arguments)], **quiet
-    ) as process:
+    words = [sys.executable, "-m", "sweep", *map(str, arguments)]
+    with subprocess.Popen(words, **quiet) as process:
         gauge = threading.Thread(target=watch, args=[process])
         gauge.start()
         assert process.wait() == 0, f"sweep {arguments} failed"
         elapsed = time.perf_counter() - start
     gauge.join()
-    return elapsed, *peaks
+    return Usage(elapsed, *peaks)
 
 
 def equal_seeds(**keys):

@@ -1,5 +1,7 @@
 """`sweep.run` and `sweep.risk` beside the usual methods, on one core. Both pay for the draw."""
 
+from functools import partial
+
 import baselines
 import numpy as np
 from measure import EQUAL_SEEDS, row, seconds, side_by_side
@@ -21,15 +23,28 @@ def arrays(n, a, b, r):
     return omega ** (-1 - a), omega ** -np.asarray(r)[:, None], omega[n - 1] ** -np.asarray(b)
 
 
+def by_sweep(n, spectra, b, seeds):
+    return sweep.run(features="gaussian", n=n, a=spectra, b=b, r=R, seeds=seeds, workers=1)
+
+
 def check_agreement():
-    """Times compare only if the answers do. On this mild problem every peer keeps six digits."""
-    problem = sweep.design("gaussian", 40, 160, 0), *arrays(40, 0.5, [0.5, 1.5], [0.2, 1, 2])
-    ours = sweep.risk(*problem)
-    for peer in PEERS:
-        bias, variance = peer(*problem)
-        np.testing.assert_allclose(bias, ours.bias, rtol=1e-6, err_msg=peer.__name__)
-        if variance is not None:
-            np.testing.assert_allclose(variance, ours.variance, rtol=1e-6, err_msg=peer.__name__)
+    """Times compare only if the answers do. On these mild problems every peer keeps six digits.
+
+    The run has a grid of spectra, and one ridge or several, so it takes the steps that are timed.
+    """
+    n, spectra = 40, np.linspace(0.125, 1, 32)
+    z = sweep.design("gaussian", n, 4 * n, 0)
+    for b in [1.0], [0.5, 1.0, 1.5]:
+        ds = by_sweep(n, spectra, b, seeds=1).isel(features=0, n=0, seed=0)
+        for a in spectra[[0, -1]]:
+            problem = z, *arrays(n, a, b, R)
+            for peer in PEERS:
+                bias, variance = peer(*problem)
+                same = partial(np.testing.assert_allclose, rtol=1e-6, err_msg=peer.__name__)
+                for ours in ds.sel(a=a), sweep.risk(*problem):
+                    same(bias, ours.bias)
+                    if variance is not None:
+                        same(variance, ours.variance)
 
 
 def by_peer(method, n, spectra, b, seeds):
@@ -57,40 +72,24 @@ def shapes():
         (1000, 4, 50, 1),
     ]:
         a, b = np.linspace(0.125, 2, count), np.linspace(0.5, 3, ridges)
-        keys = {
-            "features": "gaussian",
-            "n": n,
-            "a": a,
-            "b": b,
-            "r": R,
-            "seeds": seeds,
-            "workers": 1,
-        }
-        ours, *peers = side_by_side(
+        ours, shared, himalaya = side_by_side(
             [
-                lambda keys=keys: sweep.run(**keys),
-                lambda work=(n, a, b, seeds): by_peer(baselines.shared_eigendecomposition, *work),
-                lambda work=(n, a[::4], b, seeds): by_peer(
-                    baselines.himalaya, *work
-                ),  # a quarter of the spectra
+                partial(by_sweep, n, a, b, seeds),
+                partial(by_peer, baselines.shared_eigendecomposition, n, a, b, seeds),
+                # It shares nothing between spectra, so a quarter of them are timed.
+                partial(by_peer, baselines.himalaya, n, a[::4], b, seeds),
             ],
             rounds=3 if n < 1000 or count < 32 else 1,
         )
-        row(n, count, ridges, 1e3 * ours / seeds / count, peers[0] / ours, 4 * peers[1] / ours)
+        row(n, count, ridges, 1e3 * ours / seeds / count, shared / ours, 4 * himalaya / ours)
 
 
 def single_calls():
     row("n", "sweep.risk, ms", "over the time of solve_per_cell")
     for n, rounds in (100, 500), (1000, 5):
-        z, (spectrum, target, ridge) = (
-            np.random.default_rng(0).standard_normal((n, 4 * n)),
-            arrays(n, 1, [1], [1]),
-        )
-        problem = z, spectrum, target, ridge
-        ours, peer = side_by_side(
-            [lambda x=problem: sweep.risk(*x), lambda x=problem: baselines.solve_per_cell(*x)],
-            rounds,
-        )
+        problem = np.random.default_rng(0).standard_normal((n, 4 * n)), *arrays(n, 1, [1], [1])
+        calls = [partial(method, *problem) for method in (sweep.risk, baselines.solve_per_cell)]
+        ours, peer = side_by_side(calls, rounds)
         row(n, 1e3 * ours, ours / peer)
 
 
@@ -101,39 +100,34 @@ def phase_diagram():
     ours = result[0].bias.size / elapsed
     row("method on the phase-diagram grid", "cells a second", "sweep is faster by")
     row("sweep.run", ours, "")
+    problems = [
+        (sweep.design("gaussian", n, 4 * n, 0), *arrays(n, 1, [1], R[:3]))
+        for n in result[0].n.values
+    ]
     for method in baselines.solve_per_cell, baselines.paper_formula:
-        problems = [
-            (sweep.design("gaussian", n, 4 * n, 0), *arrays(n, 1, [1], R[:3]))
-            for n in result[0].n.values
-        ]
-        rate = (
-            3
-            * len(problems)
-            / side_by_side([lambda m=method, x=problems: [m(*each) for each in x]], 3)[0]
-        )
+        (spent,) = side_by_side([partial(solve_all, method, problems)], rounds=3)
+        rate = 3 * len(problems) / spent
         row(f"{method.__name__}, sampled", rate, ours / rate)
+
+
+def solve_all(method, problems):
+    for problem in problems:
+        method(*problem)
 
 
 def matrix_products():
     """The solver's operations at n = 1000, with symmetry counted as saved, against dgemm's rate."""
-    n, square = 1000, np.ones((2, 1000, 1000))
-    keys = {
-        "features": "gaussian",
-        "n": n,
-        "a": np.linspace(0.125, 2, 32),
-        "r": R,
-        "seeds": 1,
-        "workers": 1,
-    }
-    peak = 2 * n**3 / side_by_side([lambda: square[0] @ square[1]], 5)[0]
+    n, spectra = 1000, np.linspace(0.125, 2, 32)
+    left, right = np.ones((2, n, n))
+    peak = 2 * n**3 / side_by_side([lambda: left @ right], rounds=5)[0]
     row("ridges", "GFLOP/s", "share of dgemm")
+    # Operations in units of n³, for the sample and then for each spectrum.
     shared = 8 / 3 + 6 + 14 * 3  # QR and Q, rotating the tail, 14 Grams
-    for ridges, each in (1, 2 / 3 + 1 + 1), (7, 2 / 3 + 8 / 3 + 1 / 3 + 1):
-        rate = (
-            (shared + 32 * each)
-            * n**3
-            / seconds(lambda k=ridges: sweep.run(**keys, b=np.linspace(0.5, 3, k)))
-        )
+    by_cholesky = 2 / 3 + 1 + 1  # K and M, the inverse, its square
+    by_tridiagonal = 2 / 3 + 8 / 3 + 1 / 3 + 1  # K and M, T and Q, M = LLᵀ, LᵀQ
+    for ridges, each in (1, by_cholesky), (7, by_tridiagonal):
+        spent = seconds(partial(by_sweep, n, spectra, np.linspace(0.5, 3, ridges), seeds=1))
+        rate = (shared + len(spectra) * each) * n**3 / spent
         row(ridges, rate / 1e9, f"{rate / peak:.0%} of {peak / 1e9:.0f}")
 
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measure import command, equal_seeds, row
+from measure import chosen, command, equal_seeds, row
 
 import sweep
 from sweep.cells import Cells
@@ -37,7 +37,8 @@ def cells(folder):
             "fit": ["fit", out],
             "plot": ["plot", out],
         }.items():
-            row(f"10^{power}", stage, *command(*arguments)[:2])
+            used = command(*arguments)
+            row(f"10^{power}", stage, used.seconds, used.own_megabytes)
 
 
 def large(folder):
@@ -104,7 +105,8 @@ def merge(folder):
             time.sleep(0.05)
         killed.kill()
     assert statuses(whole) == before
-    row("merging 64 parts: seconds and MB", *command("merge", whole, *parts, "--no-plots")[:2])
+    used = command("merge", whole, *parts, "--no-plots")
+    row("merging 64 parts: seconds and MB", used.seconds, used.own_megabytes)
     row("cells", statuses(whole))
 
 
@@ -114,7 +116,6 @@ def statuses(folder):
 
 
 if __name__ == "__main__":
-    for table in cells, large, writer, merge:
-        if table.__name__ in sys.argv or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as scratch:
-                table(Path(scratch))
+    for table in chosen(cells, large, writer, merge):
+        with tempfile.TemporaryDirectory() as scratch:
+            table(Path(scratch))

@@ -46,7 +46,8 @@ def main():
             by_peer(baselines.shared_eigendecomposition, n, ds.a.values, ds.b.values, TIMED_SEEDS)
 
     equal, usual = (seeds / TIMED_SEEDS * spent for spent in side_by_side([ours, peer], rounds=1))
-    counts = (ds.variance_status == 1).all(["a", "b"]).sum("seed").values.ravel().tolist()
+    computed = (ds.variance_status == sweep.Status.OK).all(["a", "b"])
+    counts = computed.sum("seed").values.ravel().tolist()
     row("method", "seeds", "seconds")
     row(f"sweep, half_width; {SHARE:.0%} within ±{reached:.4f}", counts, chosen)
     row("sweep, equal seeds", seeds, equal)

@@ -19,7 +19,7 @@ from sweep.explorer.words import axis_words, readable
 from sweep.plot.labels import estimate_text, exponent_label, title, value_text, words
 from sweep.plot.prepare import parts_of
 from sweep.plot.slices import is_numeric
-from sweep.plot.summary import is_bent, line_from_first_point
+from sweep.plot.summary import is_bent, line_from_first_point, positive
 
 _NUMBERS = ("exponent", "low", "high", "theory", "predicted", "n_min", "n_max", "missing")
 _WORDS = ("claim", "label", "verdict", "reason", "note")
@@ -115,7 +115,7 @@ def _derived(fits: xr.Dataset, sizes: Mapping[str, int]) -> list[list[str]]:
 
 
 def _log(values: Array) -> Array:
-    return np.log(np.where((values > 0) & (values < np.inf), values, np.nan))
+    return np.log(positive(values))
 
 
 def _as_in_csv(values: Array) -> list[Any]:

@@ -6,9 +6,9 @@ import xarray as xr
 from sweep.analysis.dataset import curve_dims, curves_of, flat, joined, status_of, tiles
 from sweep.analysis.noise import with_risk
 from sweep.analysis.options import FitOptions
-from sweep.analysis.slopes import student
 from sweep.analysis.statistic import summarise
 from sweep.cells import Array
+from sweep.plot.summary import log_half_width, seed_band
 
 
 def points_of(ds: xr.Dataset, options: FitOptions) -> xr.Dataset:
@@ -47,20 +47,13 @@ def _begun(cells: xr.Dataset) -> xr.Dataset:
 def _at_one_size(values: Array, status: Array, statistic: str) -> dict[str, Array]:
     """From cells (C, S) to arrays (C,), as in a figure's `Curve`, but with values as logarithms."""
     point = summarise(values, status, statistic)
-    counts = point.ok.sum(axis=1)
-    band = np.full((2, len(values)), np.nan)
-    for count in np.unique(counts[counts > 0]):
-        alike = counts == count
-        kept = values[alike][point.ok[alike]].reshape(-1, count)
-        band[:, alike] = np.quantile(kept, [0.1, 0.9], axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        bottom, top = np.log(band)
-    error = np.linalg.norm(point.influence, axis=1)
+        bottom, top = np.log(seed_band(values, point))
     return {
         "centre": point.log,
         "bottom": bottom,
         "top": top,
-        "uncertainty": student(np.maximum(counts - 1, 1)) * error,
+        "uncertainty": log_half_width(point),
         "partial": point.hard,
-        "count": counts,
+        "count": point.ok.sum(axis=1),
     }

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 import xarray as xr
@@ -27,7 +27,7 @@ class Selection:
     options: FitOptions
 
     @classmethod
-    def of(cls, ds: xr.Dataset, options: FitOptions, chosen: Mapping[str, Any]) -> "Selection":
+    def of(cls, ds: xr.Dataset, options: FitOptions, chosen: Mapping[str, object]) -> Self:
         """Refuses one that is too large, without reading a cell."""
         whole = set(ds.dims) - set(curve_dims(ds))
         if name := next((key for key in chosen if key in whole), None):

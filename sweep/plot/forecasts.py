@@ -59,10 +59,19 @@ def forecast(
 
 
 @dataclass(frozen=True)
-class Forecasts:
-    """lines: for each, its text, its colour and its cells over n and the seeds."""
+class _Line:
+    """A line's label and colour, and its cells over n and the seeds."""
 
-    lines: list[tuple[str, str, xr.Dataset]]
+    text: str
+    colour: str
+    cells: xr.Dataset
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """All that the panel shows. `pilot` is the number of rows that the forecasts are made from."""
+
+    lines: list[_Line]
     pilot: int | None
     title: str
 
@@ -86,11 +95,12 @@ def prepare_forecast(ds: xr.Dataset, request: Request) -> Forecasts:
     for (text, colour), own in zip(hues(cells, hue), each(cells, hue)):
         best = _at_best(own, tuned)
         words = [text, *(phrase(axis, best[axis].item()) for axis in tuned)]
-        lines.append((", ".join(filter(None, words)) or "measured", colour, best))
+        lines.append(_Line(", ".join(filter(None, words)) or "measured", colour, best))
     return Forecasts(lines, from_dataset.pilot_rows(ds), title(cells))
 
 
 def _at_best(cells: xr.Dataset, axes: list[str]) -> xr.Dataset:
+    """At the values of these axes with the least leave-one-out error at the largest measured n."""
     if not axes:
         return cells
     errors = mean_loo_error(cells).dropna("n", how="all")
@@ -101,13 +111,14 @@ def _at_best(cells: xr.Dataset, axes: list[str]) -> xr.Dataset:
 
 def draw_forecast(forecasts: Forecasts, ax: Axes | None) -> Figure:
     figure, ((axes,),) = canvas(ax)
-    first = forecasts.lines[0][2]
+    first = forecasts.lines[0].cells
     n = first.n.values
     entries: dict[str, Artist] = {}
-    for text, colour, cells in forecasts.lines:
-        (entries[text],) = axes.plot(n, _mean(cells.test_error), "o-", color=colour, ms=3.5, lw=1.2)
-        _draw_band(axes, cells, colour)
-    if any(cells.forecast.notnull().any() for *_, cells in forecasts.lines):
+    for line in forecasts.lines:
+        measured = _mean(line.cells.test_error)
+        (entries[line.text],) = axes.plot(n, measured, "o-", color=line.colour, ms=3.5, lw=1.2)
+        _draw_band(axes, line.cells, line.colour)
+    if any(line.cells.forecast.notnull().any() for line in forecasts.lines):
         entries["forecast"] = Line2D([], [], color="0.3", linestyle="--", linewidth=1.0)
         entries["80% interval of one pilot"] = Patch(color="0.3", alpha=0.15, linewidth=0)
     # Past the table, the mean has long settled.
@@ -116,8 +127,8 @@ def draw_forecast(forecasts: Forecasts, ax: Axes | None) -> Figure:
         constant = np.interp(n, n[known], constant[known])
         (entries["predicting the mean"],) = axes.plot(n, constant, "k-.", linewidth=0.8)
     if forecasts.pilot:
-        line = axes.axvline(forecasts.pilot, color="0.5", linestyle=":", linewidth=1.0)
-        entries[f"pilot, {forecasts.pilot:,} rows"] = line
+        mark = axes.axvline(forecasts.pilot, color="0.5", linestyle=":", linewidth=1.0)
+        entries[f"pilot, {forecasts.pilot:,} rows"] = mark
     entries[_remark(forecasts)] = note_entry()
 
     Placement.of("n", n, log=True).mark(axes, "x")
@@ -144,7 +155,7 @@ def _mean(cells: xr.DataArray) -> Array:
 
 
 def _remark(forecasts: Forecasts) -> str:
-    statuses = [cells.forecast_status for *_, cells in forecasts.lines]
+    statuses = [line.cells.forecast_status for line in forecasts.lines]
     failed = sum(int((each == Status.BACKTEST_FAILED).any("n").sum()) for each in statuses)
     pilots = sum(each.sizes["seed"] for each in statuses)
     return f"backtest failed in {failed} of {pilots} pilots" if failed else ""

@@ -143,7 +143,8 @@ def draw_exponents(shown: Exponents, ax: Axes | None) -> Figure:
         entries[text or "measured, with its 95% interval"] = axes.errorbar(
             x, slope, width, fmt="o-", color=colour, markersize=3.5, linewidth=1.1, capsize=2
         )
-        guides += [] if shown.differences else _guides(line, place, colour)
+        if not shown.differences:
+            guides += _guides(line, place, colour)
     for guide in guides:
         axes.add_line(guide)
     if shown.differences:

@@ -23,11 +23,11 @@ def local_parts(parts: xr.Dataset, against_n: bool) -> xr.Dataset:
     if len(n) < 2:
         raise InputError("n: a phase diagram over n needs at least two sizes")
     with np.errstate(all="ignore"):
-        logs = parts.equivalent.variable.transpose(..., "n").copy(deep=False)
-        steps = np.diff(np.log(logs.values)) / np.diff(n if against_n else np.log(n))
+        equivalent = parts.equivalent.variable.transpose(..., "n")
+        steps = np.diff(np.log(equivalent.values)) / np.diff(n if against_n else np.log(n))
     local = parts.drop_dims("n").assign_coords(n=np.sqrt(n[1:] * n[:-1]))
     local["exponent"] = parts.local.variable.isel(n=slice(-1))
-    local["predicted"] = logs.dims, np.where(np.isfinite(steps), steps, np.nan)
+    local["predicted"] = equivalent.dims, np.where(np.isfinite(steps), steps, np.nan)
     spread = ("theory", "prior", "claim", "label")
     return local.assign({name: local[name].broadcast_like(local.exponent) for name in spread})
 

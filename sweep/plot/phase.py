@@ -167,14 +167,8 @@ def draw_phases(
     room = None if ax is None else np.array(ax, dtype=object).size // len(rows)
     columns = _columns(phases, names, room)
     inches = (3.7, 3.0) if len(columns) == 1 else (1.85, 1.6)
-    figure, axes = canvas(
-        ax,
-        len(rows),
-        len(columns),
-        inches,
-        margins=(0.9, 1.0 if len(columns) == 1 else 1.6),
-        sheet=sheet,
-    )
+    margins = (0.9, 1.0) if len(columns) == 1 else (0.9, 1.6)
+    figure, axes = canvas(ax, len(rows), len(columns), inches, margins, sheet)
     scales = _scales(fits, columns)
 
     entries: dict[str, Line2D] = {}
@@ -338,21 +332,22 @@ def _colour_bars(
     scales: dict[Column, _Scale],
 ) -> None:
     """Under the columns that share it, a bar's label cannot be read as a neighbour's."""
+    below = len(columns) > 1
     for scale, run in groupby(enumerate(columns), key=lambda item: scales[item[1]]):
         places, sharing = zip(*run)
         values = np.array([_values(phases.fits, column) for column in sharing])
         clipped = bool((values < scale.norm.vmin).any()), bool((values > scale.norm.vmax).any())
         label = exponent_label(phases.fits, phases.variable)
         label = f"local {label}" if phases.is_local else label
+        most_ticks = 3 if below and len(places) == 1 else 6
         figure.colorbar(
             ScalarMappable(scale.norm, scale.cmap),
             ax=axes[:, list(places)].ravel().tolist(),
-            location="bottom" if len(columns) > 1 else "right",
+            location="bottom" if below else "right",
             label="difference of exponents" if sharing[0].minus else label,
-            ticks=scale.ticks
-            or MaxNLocator(3 if len(places) == 1 < len(columns) else 6, steps=[1, 2, 5, 10]),
-            shrink=0.92 if len(columns) > 1 else 1.0,  # keeps neighbours apart
+            ticks=scale.ticks or MaxNLocator(most_ticks, steps=[1, 2, 5, 10]),
+            shrink=0.92 if below else 1.0,  # keeps neighbours apart
             extend=_ARROWS[clipped],
-            aspect=18 * (len(places) if len(columns) > 1 else len(axes)),
-            pad=0.02 if figure.get_layout_engine() or len(columns) == 1 else 0.15,
+            aspect=18 * (len(places) if below else len(axes)),
+            pad=0.15 if below and not figure.get_layout_engine() else 0.02,
         )

@@ -7,7 +7,7 @@ import xarray as xr
 
 from sweep.analysis.dataset import curves_of, flat, status_of
 from sweep.analysis.slopes import slope_weights, student
-from sweep.analysis.statistic import summarise
+from sweep.analysis.statistic import Point, summarise
 from sweep.cells import Array
 from sweep.plot.labels import estimate_text
 from sweep.plot.styles import EQUIVALENT, Guide, claim_guide
@@ -50,14 +50,25 @@ def curve_of(cells: xr.Dataset, name: str, x: str, statistic: str) -> Curve:
     sizes = {x: cells.sizes[x]}
     values = flat(cells[name], sizes, "seed")
     point = summarise(values, flat(status_of(cells, name), sizes, "seed"), statistic)
-    band = [
-        np.quantile(row[ok], [0.1, 0.9]) if ok.any() else [np.nan, np.nan]
-        for row, ok in zip(values, point.ok)
-    ]
-    low, high = _positive(np.array(band)).T
+    low, high = positive(seed_band(values, point))
+    return Curve(positive(np.exp(point.log)), low, high, log_half_width(point), point.hard)
+
+
+def seed_band(values: Array, point: Point) -> Array:
+    """The 10% and 90% quantiles, (2, C), of the seeds in values (C, S) that the point used."""
+    counts = point.ok.sum(axis=1)
+    band = np.full((2, len(values)), np.nan)
+    for count in np.unique(counts[counts > 0]):  # `nanquantile` would go row by row
+        alike = counts == count
+        kept = values[alike][point.ok[alike]].reshape(-1, count)
+        band[:, alike] = np.quantile(kept, [0.1, 0.9], axis=1)
+    return band
+
+
+def log_half_width(point: Point) -> Array:
+    """The half-width of the 95% interval of the statistic's logarithm, (C,)."""
     freedom = np.maximum(point.ok.sum(axis=1) - 1, 1)
-    uncertainty = student(freedom) * np.linalg.norm(point.influence, axis=1)
-    return Curve(_positive(np.exp(point.log)), low, high, uncertainty, point.hard)
+    return student(freedom) * np.linalg.norm(point.influence, axis=1)
 
 
 def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset) -> Curve:
@@ -68,7 +79,7 @@ def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset
     def over_x(part: str) -> Array:
         spread = np.full(len(values), np.nan)
         spread[fitted] = fit[part].values
-        return _positive(spread)
+        return positive(spread)
 
     exponential = is_exponential(cells, name, x)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -78,7 +89,7 @@ def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset
     if np.isnan(claimed).all():
         claimed = line_from_first_point(abscissa, logs, fit.theory.values)
         with np.errstate(over="ignore"):
-            claimed = _positive(np.exp(claimed))
+            claimed = positive(np.exp(claimed))
     guides = {
         claim_guide(fit.claim.item(), fit.label.item()): claimed,
         EQUIVALENT: over_x("equivalent"),
@@ -138,5 +149,6 @@ def _slope_text(fit: xr.Dataset, bent: bool, unit: str) -> str:
     return f"slope {estimate_text(slope, fit.high.item() - slope)}{unit}"
 
 
-def _positive(values: Array) -> Array:
+def positive(values: Array) -> Array:
+    """With NaN for each value that a logarithmic axis cannot show."""
     return np.where((values > 0) & (values < np.inf), values, np.nan)

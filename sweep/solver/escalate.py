@@ -40,7 +40,8 @@ def solve(
     result = Estimate.unknown(*problems.log_ridges.shape, len(problems.signs) + 1)
     zero = np.flatnonzero((problems.log_theta(0) == -np.inf).all(axis=1))
     result.logs[..., zero], result.errors[..., zero] = -np.inf, 0.0
-    (n, p), width = design.values.shape, projection.width if projection else None
+    n, p = design.values.shape
+    width = projection.width if projection else None
     # Overflow and NaN in a route end up as an infinite error estimate.
     with np.errstate(all="ignore"):
         if projection:
@@ -60,7 +61,7 @@ def _unprojected(
     result: Estimate, sample: Sample, problems: Problems, remainder: Remainder | None
 ) -> None:
     """The graded route, and then the pivoted one on the ridge regressions that it leaves."""
-    (_, ridges), targets = problems.log_ridges.shape, len(problems.signs)
+    ridges, targets = problems.log_ridges.shape[1], len(problems.signs)
     is_ridge = problems.estimator == RIDGE
     together = groups(ridges, sample.m, targets, share_from=3 if is_ridge else 1)
     for batch, moments in _batches(sample, problems, remainder):
@@ -121,13 +122,15 @@ def _certify(
 
     shape: n, p and the width, if there is one.
     """
-    (n, p, width), estimator = shape, problems.estimator
+    n, p, width = shape
+    estimator = problems.estimator
     (log_eigenvalues,), (log_ridges,) = problems.log_eigenvalues, problems.log_ridges
     log_floor = log_eigenvalues[min(n, p, width or p) - 1]
     if estimator.steps < math.inf:  # the flow inverts K itself
         log_floor = max(log_floor, log_ridges[estimate.doubtful()].min())
     bits = 128 + 3 * max(log_eigenvalues[0] - log_floor, 0)
-    work = n * (n * max(n, p) + p * (width or 0) + n * n * (work_in_balls(estimator) - 1))
+    grams = n * n * max(n, p) + n * p * (width or 0)
+    work = grams + n**3 * (work_in_balls(estimator) - 1)
     ball.refine(
         estimate,
         in_balls,

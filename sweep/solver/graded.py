@@ -5,6 +5,8 @@ With K = WΣWᵀ, M = WΣ²Wᵀ and A = K + μI, where μ = nλ, the variance is
 
 Another estimator has γ = g(K)Wc̃ − ψ(K)β and the variance Tr(g(K)²M). A shift weighs each mode of
 the error by ρ, its test eigenvalue over its eigenvalue, so that M = WΣ²ρWᵀ.
+
+In shapes, A counts the spectra, B the ridges and R the targets, and m = min(n, p).
 """
 
 from collections.abc import Callable, Sequence
@@ -37,6 +39,7 @@ _TOGETHER = 2**15  # entries of the Grams that are solved as one stack, which sh
 _LOG_SPAN = 550.0  # the widest log(λ_1/λ_m) whose square, centred, stays inside float64
 _LOG_RATIO = 100.0  # the furthest that log ρ may lie from its centre
 _LOG_NOTHING = -5000.0  # a factor that takes the square of any float out of float64
+_LOG_ZERO = -1e100  # stands for log ψ = −inf, whose difference from itself would be NaN
 
 
 def graded(
@@ -65,8 +68,8 @@ def graded(
     log_c = problems.log_targets[..., :m] + log_head[:, None] / 2
     log_scale = _target_units(log_c, np.minimum(0.0, log_floor - log_head), tails)
     c = np.exp(log_c - log_scale[..., None]) * problems.signs[:, :m]
-    shift = None if problems.log_ratios is None else ratios
-    targets = deflate(sample, c, eigenvalues, shifts.min(axis=1) / sample.n, shift)
+    test_ratios = None if problems.log_ratios is None else ratios
+    targets = deflate(sample, c, eigenvalues, shifts.min(axis=1) / sample.n, test_ratios)
     if tails:
         scale = np.exp([tail.log_scale for tail in tails] - log_scale)
         targets.add_tails(tails, eigenvalues[:, -1], scale, ratios[:, -1])
@@ -74,14 +77,16 @@ def graded(
     filtering = partial(_solve_each_filtered, estimator=problems.estimator, careful=careful)
     solve: Callable[..., Solved] = _solve if problems.is_ridge(ridges) else filtering
     step = max(1, _TOGETHER // m**2)
-    each = [
+    stacks = [slice(start, start + step) for start in range(0, len(c), step)]
+    by_stack = [
         solve(*_grams(sample, tails[i], eigenvalues[i], ratios[i]), shifts[i], targets[i])
-        for i in (slice(start, start + step) for start in range(0, len(c), step))
+        for i in stacks
     ]
-    solved = Solved(*map(np.concatenate, zip(*each)))
+    solved = Solved(*map(np.concatenate, zip(*by_stack)))
+
     noise = row_noise(sample, tails, eigenvalues, ratios, solved.diagonals)
     errors = relative_errors(sample, solved, shifts, targets.size, noise)
-    if shift is not None:
+    if test_ratios is not None:
         errors += from_shift(sample, solved, eigenvalues, targets.plain_size)
     errors[log_floors < log_floor] = np.inf
     log_bias = np.log(solved.bias) + 2 * (log_scale[:, None] + solved.log_units)
@@ -136,7 +141,9 @@ def _grams(sample: Sample, tails: Sequence[Moments], eigenvalues: Array, ratios:
     tail's units."""
     head, units = eigenvalues[:, None, :-1], eigenvalues[:, -1]
     scales = np.array([np.sqrt(head), head * np.sqrt(ratios[:, None, :-1])])
-    grams, seconds = both = (sample.triangle.T * scales).mT
+    # Each matrix must be Fortran-ordered, or LAPACK would work on a copy.
+    both = np.multiply(sample.triangle.T, scales, order="C").mT
+    grams, seconds = both
     for lower in (*grams, *seconds):
         lapack.dlauum(lower, lower=True, overwrite_c=True)
     for gram, second, tail, unit, ratio in zip(grams, seconds, tails, units, ratios[:, -1]):
@@ -148,20 +155,22 @@ def _grams(sample: Sample, tails: Sequence[Moments], eigenvalues: Array, ratios:
 def _solve(grams: Array, seconds: Array, shifts: Array, targets: Deflated) -> Solved:
     """Some spectra's ridges, with bias = ‖c̃‖² + γᵀMγ − 2γᵀWΣc̃."""
     diagonals = np.stack([grams.diagonal(0, 1, 2), seconds.diagonal(0, 1, 2)], axis=1)
-    factors, (spectra, count, m) = factorise(grams, shifts), targets.beta.shape
+    factors = factorise(grams, shifts)
+    spectra, count, m = targets.beta.shape
 
-    tests = np.broadcast_to(probes(m), (spectra, PROBES, m))
-    rotated = factors.rotate(np.hstack([tests, targets.labels, targets.cross, targets.beta]))
+    # The probes are solved as further labels, which have no β.
+    random = np.broadcast_to(probes(m), (spectra, PROBES, m))
+    rotated = factors.rotate(np.hstack([random, targets.labels, targets.cross, targets.beta]))
     right, cross, beta = np.split(rotated, [-2 * count, -count], axis=1)
-    solutions = factors.solve(right, np.hstack([np.zeros_like(tests), beta]))
+    solutions = factors.solve(right, np.hstack([np.zeros_like(random), beta]))
     probed, gamma = solutions[:, :PROBES], solutions[:, PROBES:]
     variance, quadratic = factors.trace_and_forms(seconds, gamma)
     bias = (targets.power[..., None] + quadratic - 2 * dot(gamma, cross[:, :, None])).mT
 
     probed, gammas = _restored(factors.restore, probed.swapaxes(1, 2), gamma.swapaxes(1, 2), bias)
     residual = probe_residual(grams, shifts, probed)
-    zeros = np.zeros_like(bias)
-    return Solved(bias, zeros, zeros[..., 0], variance, probed, gammas, residual, diagonals)
+    log_units, drift = np.zeros_like(bias), np.zeros_like(variance)
+    return Solved(bias, log_units, drift, variance, probed, gammas, residual, diagonals)
 
 
 def _solve_each_filtered(
@@ -187,17 +196,21 @@ def _solve_filtered(
     estimator: Estimator,
     careful: bool,
 ) -> Solved:
-    """The same for another estimator. Its errors are those of a ridge at the cutoff."""
+    """One spectrum for another estimator, with γ = g(K)Wc̃ − ψ(K)β and the bias of `_solve`.
+
+    Its errors are those of a ridge at the cutoff κ.
+    """
     diagonals = np.array([gram.diagonal(), second.diagonal()])
-    filtered, half = Filtered(gram, cutoffs, estimator, careful), halve_diagonal(second)
+    filtered = Filtered(gram, cutoffs, estimator, careful)
+    half = halve_diagonal(second)
     labels, beta = filtered.rotate(np.stack([targets.labels, targets.beta]))
 
     # A target that lies wholly in β is left with no more than the largest ψ, however small that is.
-    log_largest = filtered.log_residual.max(axis=1, keepdims=True).clip(min=-1e100)
+    log_largest = filtered.log_residual.max(axis=1, keepdims=True).clip(min=_LOG_ZERO)
     log_units = np.where(targets.labels.any(axis=1) | (targets.power > 0), 0.0, log_largest)
     factors = np.exp(log_largest - log_units)[..., None]
     beta = factors * beta
-    residuals = np.exp(filtered.log_residual.clip(min=-1e100) - log_largest)
+    residuals = np.exp(filtered.log_residual.clip(min=_LOG_ZERO) - log_largest)
     gamma = filtered.restore(filtered.gain[:, None] * labels - residuals[:, None] * beta)
     bias = targets.power + 2 * dot(gamma, triangle_times(half, gamma) - targets.cross)
     eigenvectors = filtered.basis.T
@@ -226,6 +239,7 @@ def _random_sums(vectors: Array, bias: Array) -> Array:
 
 
 def _weights(bias: Array) -> Array:
+    """1/√bias, (..., B, 1, R), or zero where the bias is not positive."""
     return np.where(bias > 0, bias**-0.5, 0.0)[..., None, :]
 
 

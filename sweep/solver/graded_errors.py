@@ -4,7 +4,7 @@ For a vector x and weights d, write ‖x‖_d = ‖d ∘ x‖. For a Gaussian pr
 E‖x‖_d² = ‖diag(d) A⁻¹‖², so a few probes give the norms of A⁻¹ that are needed. Four things lose
 digits:
 
-1. The solves. The probes' residual ρ = ‖g − Ax‖ is their relative error, and ρ/‖x‖_a, with a the
+1. The solves. The probes' residual r = ‖g − Ax‖ is their relative error, and r/‖x‖_a, with a the
    diagonal of A, their backward error row by row. It shows if a factorisation broke the grading.
 2. Rounding in K, of size κ_i in row i. It moves a solution x by A⁻¹ times a vector of length ‖x‖_κ.
 3. Rounding in M, of size √(ν_i ν_j) in entry ij. It moves a form xᵀMx by ‖x‖_√ν².
@@ -111,7 +111,7 @@ def _probed(solved: Solved, weights: Array) -> Array:
 
 
 def _variance_error(solved: Solved, noise: Array) -> Array:
-    """ρ + ‖diag(κ) A⁻¹‖ + (‖diag(√ν) A⁻¹‖² + what Tr(A⁻²M) loses to underflow)/variance."""
+    """r + ‖diag(κ) A⁻¹‖ + (‖diag(√ν) A⁻¹‖² + what Tr(A⁻²M) loses to underflow)/variance."""
     from_gram = np.sqrt(_probed(solved, noise[:, :1]))
     from_second = _probed(solved, np.sqrt(noise[:, 1:]))
     underflow = _UNDERFLOW * solved.diagonals[:, 1:].sum(axis=2)

@@ -48,7 +48,8 @@ class _Interpolation:
 
 def pivoted(sample: Sample, problems: Problems, spectrum: int, ridge: int) -> Estimate:
     """Bias and variance, (R + 1,), for one ridge. The error is how far two nudges move them."""
-    problem, rng = _as_interpolation(sample, problems, spectrum, ridge), np.random.default_rng(0)
+    problem = _as_interpolation(sample, problems, spectrum, ridge)
+    rng = np.random.default_rng(0)
     versions = [problem, problem.nudged(rng, sample.rounding), problem.nudged(rng, sample.rounding)]
     answers = [_log_risk(version) for version in versions]
     estimate = Estimate.agreed([Estimate(logs, np.zeros_like(logs)) for logs in answers])

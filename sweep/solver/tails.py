@@ -17,10 +17,8 @@ from sweep.solver.sample import COLUMNS, Sample
 
 _SHARED_BYTES = 2**30  # the most that Grams kept for a whole grid of spectra may take
 _BATCH_BYTES = 2**26  # the most that Grams made together may take
-_MIXED_BYTES = (
-    30_000_000  # of those mixed at once; a larger block would come as new pages each time
-)
-_POWERS = np.array([[0.5], [1.0], [1.5], [2.0]])
+_MIXED_BYTES = 30_000_000  # of those mixed at once; `malloc` does not reuse larger blocks
+_POWERS = np.array([[0.5], [1.0], [1.5], [2.0]])  # of λ in `labels`, `gram`, `cross` and `second`
 
 
 class _Matrices(NamedTuple):
@@ -71,13 +69,15 @@ def tails(sample: Sample, problems: Problems, remainder: Remainder | None) -> It
         return
     log_units = problems.log_eigenvalues[:, m]
     log_relative = problems.log_eigenvalues[:, m:] - log_units[:, None]
-    weights, log_ratios = np.exp(log_relative[:, None] * _POWERS), np.zeros(len(log_units))
+    weights = np.exp(log_relative[:, None] * _POWERS)
     if problems.log_ratios is None:
-        expansion, log_rho = _expansion(m, weights), np.zeros((len(weights), 1))
+        log_ratios, log_rho = np.zeros(len(weights)), np.zeros((len(weights), 1))
+        expansion = _expansion(m, weights)
     else:  # the unit of ρ makes the largest test eigenvalue one
         log_ratios = finite_or_zero((problems.log_ratios[:, m:] + log_relative).max(axis=1))
-        expansion, log_rho = None, problems.log_ratios[:, m:] - log_ratios[:, None]
+        log_rho = problems.log_ratios[:, m:] - log_ratios[:, None]
         weights[:, 3] = np.exp(2 * log_relative + log_rho)
+        expansion = None
     if problems.log_ratios is None and problems.log_targets.ndim == 2:
         vectors = _shared_vectors(sample, problems, weights, expansion)
     else:
@@ -111,6 +111,7 @@ def _gram(columns: Array, weights: Array) -> Array:
 
 
 def _direct(columns: Array, weights: Array) -> Iterator[_Matrices]:
+    """Each spectrum's two Grams, from the columns themselves."""
     for powers in weights:
         gram, second = _gram(columns, powers[1]), _gram(columns, powers[3])
         yield _Matrices(gram, second, EPS * np.array([gram.diagonal(), second.diagonal()]))
@@ -150,7 +151,8 @@ def _expand(data: bytes, count: int) -> _Expansion:
     rows = np.frombuffer(data).reshape(4 * count, -1)
     vectors, upper, _ = linalg.qr(rows.T, mode="economic", pivoting=True, check_finite=False)
     sizes = np.abs(upper.diagonal() / upper[0, 0])
-    basis, doubles = vectors[:, sizes > 4e-15].T.copy(), int(np.sum(sizes > 2e-8))
+    basis = vectors[:, sizes > 4e-15].T.copy()  # smaller terms are the QR's own rounding
+    doubles = int(np.sum(sizes > 2e-8))  # single precision rounds the others by under 4e-15
     mixing = rows @ basis.T
     roundoff = np.where(np.arange(len(basis)) < doubles, EPS, np.finfo(np.float32).eps)
     rounding = roundoff * np.abs(basis).sum(axis=1)
@@ -171,6 +173,7 @@ def _basis_grams(columns: Array, expansion: _Expansion) -> Array:
 
 
 def _mixed(columns: Array, expansion: _Expansion) -> Iterator[_Matrices]:
+    """Each spectrum's two Grams, as combinations of those of the basis."""
     m, grams = len(columns), _basis_grams(columns, expansion)
     # What a unit of weight adds to the diagonal.
     mean_squares = np.einsum("ij,ij->i", columns, columns) / columns.shape[1]

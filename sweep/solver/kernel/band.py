@@ -32,8 +32,9 @@ class Band:
         n, b = len(gram), _WIDTH
         # Stored one block to the right, the reflectors are those of a QR whose first ones are I.
         # They fill the buffer from its start, while the rest of the matrix shrinks towards its end.
-        buffer, tau, rest = np.zeros(n * (n + b)), np.zeros(n), gram.T
-        reflectors = buffer[: n * n].reshape(n, n, order="F")
+        buffer = np.zeros(n * (n + b))
+        reflectors, tau = buffer[: n * n].reshape(n, n, order="F"), np.zeros(n)
+        rest = gram.T
         diagonal, below = [rest[:b, :b].copy()], [np.zeros((min(b, n), 0))]
         for start in range(b, n, b):
             width = min(b, n - start)
@@ -112,6 +113,7 @@ def _forward(factor: list[tuple[Array, Array]], vectors: Array) -> Iterator[Arra
 
 
 def _solve(factor: list[tuple[Array, Array]], vectors: Array) -> Array:
+    """L⁻ᵀL⁻¹v for each row v of (C, n)."""
     solved, carried = [], np.zeros(1)
     for block, (coupling, inverse) in reversed(list(zip(_forward(factor, vectors), factor))):
         solved.append((block - carried) @ inverse)

@@ -89,7 +89,8 @@ class Space(ABC):
         """
         bits = ctx.prec if exact else 53
         in_balls = exact or isinstance(self, Hypercube)  # whose recurrence is unstable past d/2
-        with ball.precision(bits + 32 + 4 * top * in_balls):
+        lost_in_recurrence = 4 * top if in_balls else 0
+        with ball.precision(bits + 32 + lost_in_recurrence):
             angles, weights = self.rule(top, bits, jump)
             values = function(angles if exact else angles.astype(float))
             t, roots = np.cos(angles), np.sqrt(weights / weights.sum())
@@ -214,7 +215,8 @@ class _CosineTable:
         zonal = space.polynomials(np.cos(np.arange(top + 1) * np.pi / top))
         terms = fft.dct(sum(weight * q for weight, q in zip(weights, zonal)), 1)[:top] / top
         self.steps = max(2**14, 8 * top)
-        floor, turn = EPS * np.abs(terms).sum() / 8, 1j * np.arange(top) * np.pi / self.steps
+        floor = EPS * np.abs(terms).sum() / 8
+        turn = 1j * np.arange(top) * np.pi / self.steps  # differentiates, by the step of the grid
         self.taylor: list[Array] = []
         while not self.taylor or np.abs(terms).sum() / 2 ** len(self.taylor) > floor:
             self.taylor.append(self.steps * fft.irfft(terms, 2 * self.steps)[: self.steps + 1])

@@ -58,7 +58,7 @@ class Training:
         )
 
     def gain_of_intercept(self, shifts: Any) -> Any:
-        """What each entry of G loses in that limit, in floats or in balls."""
+        """What each entry of G loses in the limit of a large intercept, in floats or in balls."""
         n = len(self.gram)
         return 1 / (n * (shifts + self.intercept * n)) if self.intercept else 0 * shifts
 
@@ -73,6 +73,17 @@ class Training:
 
 # The kernel between the test rows and the training rows, (m, n), and their labels, (T, m).
 Tested = tuple[Rows, Array]
+
+
+@dataclass(frozen=True)
+class _Misses:
+    """squares: (B, rows), each row's squared error. errors: (B,), relative, of their mean."""
+
+    squares: Array
+    errors: Array
+
+    def log_mean(self) -> Array:
+        return log(self.squares.mean(axis=-1))
 
 
 class _Fit:
@@ -99,24 +110,24 @@ class _Fit:
         weights = _rms(self.solved[:, :count]) + gain.tilt * _rms(unfitted[:count])
         self.move = self.delta * weights * np.sqrt(len(gram)) + _ROUNDOFF * _rms(training.labels)
 
-    def tested(self, cross: Rows, truth: Array) -> tuple[Array, Array, Array]:
-        """Each row's squared error (B, m), their mean's relative error, and the predictions."""
+    def tested(self, cross: Rows, truth: Array) -> tuple[_Misses, Array]:
+        """The misses on the test rows, and the predictions, (B, T, m)."""
         step = max(256, BLOCK // self.solved.shape[-1])
         blocks = (cross[start : start + step] for start in range(0, len(cross), step))
         found = np.concatenate([times(x.T, self.solved, transposed=True) for x in blocks], axis=-1)
         predictions, hat_norm = found[:, : self.count], _rms(found[:, self.count :])
         squares = np.mean((predictions - truth) ** 2, axis=1)
-        return squares, _relative(self.move * (1 + hat_norm), squares), predictions
+        return _Misses(squares, _relative(self.move * (1 + hat_norm), squares)), predictions
 
-    def left_out(self) -> tuple[Array, Array]:
-        """The first two of those. Leaving row i out changes α by its residual times Gᵢ."""
+    def left_out(self) -> _Misses:
+        """The misses on rows left out. Leaving row i out changes α by its residual times Gᵢ."""
         lost = self.training.gain_of_intercept(self.gain.shifts)
         found = residuals(self.gain, self.vectors, self.solved, self.training.groups, lost)
         squares = np.mean(found[:, : self.count] ** 2, axis=1)
         hat_norms = np.sqrt(np.mean(found[:, self.count :] ** 2, axis=1))
         gain_norms = np.sqrt(np.mean(self.solved[:, self.count :] ** 2, axis=1))
         moves = self.move[:, None] + self.delta[:, None] * gain_norms * np.sqrt(squares)
-        return squares, _relative(_rms((moves * (1 + hat_norms))[:, None]), squares)
+        return _Misses(squares, _relative(_rms((moves * (1 + hat_norms))[:, None]), squares))
 
 
 def _rms(values: Array) -> Array:
@@ -173,9 +184,9 @@ def row_errors(training: Training, shifts: Array, tested: Tested | None = None) 
     """
 
     def measure(fit: _Fit) -> Estimate:
-        squares, errors = fit.tested(*tested)[:2] if tested else fit.left_out()
-        scaled = errors[:, None] * (TOLERANCE / _ROUGH)
-        return Estimate(np.log(squares), np.broadcast_to(scaled, squares.shape))
+        misses = fit.tested(*tested)[0] if tested else fit.left_out()
+        scaled = misses.errors[:, None] * (TOLERANCE / _ROUGH)
+        return Estimate(np.log(misses.squares), np.broadcast_to(scaled, misses.squares.shape))
 
     found = _in_floats(training, shifts, len(tested[0] if tested else training.gram), measure)
     return np.where(found.errors <= TOLERANCE, np.exp(found.logs), np.nan)
@@ -201,10 +212,11 @@ def held_out(
         return log(np.mean(chosen != classes, axis=-1))
 
     def measure(fit: _Fit) -> Estimate:
-        squares, errors, predictions = fit.tested(cross, truth)
-        left_out, its_errors = fit.left_out()
-        logs = [log(squares.mean(axis=-1)), log_rate(predictions), log(left_out.mean(axis=-1))]
-        return Estimate(np.transpose(logs), np.transpose([errors, errors, its_errors]))
+        tested, predictions = fit.tested(cross, truth)
+        left_out = fit.left_out()
+        logs = [tested.log_mean(), log_rate(predictions), left_out.log_mean()]
+        errors = [tested.errors, tested.errors, left_out.errors]
+        return Estimate(np.transpose(logs), np.transpose(errors))
 
     result = _in_floats(training, np.exp(log_shifts), 3, measure)
     # No precision can tell a rank that only the kernel's form limits.
@@ -226,7 +238,8 @@ def _in_balls(
     training: Training, tested: Tested, log_shift: float, log_rate: Callable[[Array], Array]
 ) -> Estimate:
     """The same for one shift, in ball arithmetic."""
-    (cross, truth), labels, ridgeless = tested, training.labels, log_shift == -np.inf
+    cross, truth = tested
+    labels, ridgeless = training.labels, log_shift == -np.inf
     if ridgeless and training.nullity:
         gain, whole, slack = _ridgeless_with_copies(training)
     else:

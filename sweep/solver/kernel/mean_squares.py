@@ -121,9 +121,9 @@ def mean_squares(
         result[group].improve(Estimate(found.logs, found.errors * (TOLERANCE / tolerance)))
 
     is_ridge = estimator == RIDGE
-    together = groups(
-        len(log_shifts), n, columns, share_from=(3 if variance else 16) if is_ridge else 1
-    )
+    # A variance makes each Cholesky factor dear, so that an eigendecomposition pays sooner.
+    share_ridges_from = 3 if variance else 16
+    together = groups(len(log_shifts), n, columns, share_from=share_ridges_from if is_ridge else 1)
     with np.errstate(all="ignore"):
         for group in together:
             try_floats(group)
@@ -171,16 +171,14 @@ def _in_floats(
     δ‖G‖(1 + ‖h‖). Random probes g give ‖G‖ ≈ ‖Gg‖ and ‖h‖ ≈ |k(x)ᵀGg|, and their residuals show if
     the solves have added to δ. Another estimator moves up to twice as far as a ridge at its cutoff.
     """
-    gram, count, shifts = (
-        problem.gram.T,
-        len(problem.labels),
-        np.exp(estimator.log_cutoffs(log_shifts)),
-    )
+    gram, count = problem.gram.T, len(problem.labels)
+    shifts = np.exp(estimator.log_cutoffs(log_shifts))
     gain = gains(gram, shifts, estimator)
     solved = gain.solve(problem.labels)
     sums = _float_sums(problem, gain, solved, batch, variance)
-    hat_norm = np.sqrt(np.abs(sums[:, count : solved.shape[1]].sum(axis=-1).mean(axis=1)))[:, None]
-    sums = np.delete(sums, slice(count, solved.shape[1]), axis=1)
+    of_probes = slice(count, solved.shape[1])
+    hat_norm = np.sqrt(np.abs(sums[:, of_probes].sum(axis=-1).mean(axis=1)))[:, None]
+    sums = np.delete(sums, of_probes, axis=1)
     means = sums.sum(axis=-1)
 
     norms = np.sqrt(dot(solved, solved))

@@ -67,7 +67,9 @@ def revealing(function: Callable[[Array], Array]) -> Array:
 
     Its square is compared too, since a narrow feature may have no integral.
     """
-    size = np.abs(_on_nodes(function, mesh := np.linspace(0, 1, FINE + 1))[0][:, 0]).max() or 1.0
+    mesh = np.linspace(0, 1, FINE + 1)
+    on_mesh, _ = _on_nodes(function, mesh)
+    size = np.abs(on_mesh[:, 0]).max() or 1.0
 
     def moments(edges: Array) -> Array:
         values, weights = (each[:, 0] for each in _on_nodes(function, edges))

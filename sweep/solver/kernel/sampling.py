@@ -38,7 +38,7 @@ def sampled(
     sums, peaks, count = np.zeros((*shape, SETS)), np.zeros(shape), 0
     while len(ridges := np.flatnonzero(pending.any(axis=1))):
         fresh = next(nodes)
-        found = _round(solve, fresh, sample[: 0 if count else None], ridges)
+        found = _round(solve, fresh, sample[:0] if count else sample, ridges)  # peaks count once
         sums[ridges] += found.parts()[..., :SETS] * len(fresh)
         peaks[ridges] += found.parts()[..., SETS:].sum(axis=-1) * len(fresh)
         count += len(fresh)
