@@ -62,7 +62,9 @@ def _recent(gram: Array, mild: float) -> tuple[Array, Array]:
     key = gram.diagonal().tobytes()
     found = _RECENT.get(key)
     if found is None or not np.array_equal(found[0], gram):
-        found = _RECENT[key] = gram, *_pairs(gram, mild)
+        values, vectors = _pairs(gram, mild)
+        # K may be a view, which would keep its whole stack alive.
+        found = _RECENT[key] = gram.copy(order="F"), values, vectors
     room = _RECENT_BYTES
     for other, (matrix, _, _) in reversed(list(_RECENT.items())):
         room -= 2 * matrix.nbytes + 2**17  # the constant bounds the number of small ones
