@@ -3,11 +3,11 @@
 Plain NumPy takes one `eigh` for all ridges and targets. Both sides pay for their draws.
 """
 
-import sys
+from functools import partial
 from itertools import count, islice, product
 
 import numpy as np
-from measure import row, side_by_side
+from measure import chosen, row, side_by_side
 from threadpoolctl import threadpool_limits
 
 import sweep
@@ -53,16 +53,15 @@ def plain_flow(z, eigenvalues, targets, ridges):
 
 def check_agreement():
     """Times compare only if the answers do. On this mild problem NumPy keeps six digits."""
-    problem, rng = (
-        (sweep.design("gaussian", 40, 160, 0), *arrays(40, 160, 0.5)),
-        np.random.default_rng(0),
-    )
-    pairs = [(plain_flow(*problem), sweep.risk(*problem, estimator="flow"))]
-    for f in (rng.standard_normal((160, width)) for width in (20, 80)):
-        pairs.append((plain_width(*problem, f), sweep.risk(*problem, projection=f)))
+    problem = sweep.design("gaussian", 40, 160, 0), *arrays(40, 160, 0.5)
+    keys = {"features": "gaussian", "n": 40, "p": 160, "a": 0.5, "b": B, "r": R, "seeds": 1}
+    pairs = [(plain_flow(*problem), sweep.run(**keys, estimator="flow"))]
+    by_width = sweep.run(**keys, width=[20, 80])
+    for ds in (by_width.sel(width=width) for width in by_width.width.values):
+        pairs.append((plain_width(*problem, sweep.problem(ds.isel(b=0, r=0)).projection), ds))
     for (bias, variance), ours in pairs:
-        np.testing.assert_allclose(bias, ours.bias, rtol=1e-6)
-        np.testing.assert_allclose(variance, ours.variance, rtol=1e-6)
+        np.testing.assert_allclose(bias, ours.bias.squeeze(), rtol=1e-6)
+        np.testing.assert_allclose(variance, ours.variance.squeeze(), rtol=1e-6)
 
 
 def widths_by_numpy(n, widths, seeds, share):
@@ -91,7 +90,7 @@ def run(**keys):
     """On new seeds each time, so that nothing is left over from the last round."""
     keys["seeds"] = list(islice(SEEDS, keys["seeds"]))
     ds = sweep.run(features="gaussian", b=B, r=R, workers=1, **keys)
-    assert (ds.bias_status == sweep.Status.OK).all()
+    assert ds.bias.notnull().all() and ds.variance.notnull().all()
 
 
 def speed():
@@ -101,9 +100,9 @@ def speed():
         widths = np.geomspace(n / 8, 2 * n, 12).round().astype(int)
         ours, *theirs = side_by_side(
             [
-                lambda: run(n=n, p=4 * n, a=1, width=widths, seeds=seeds),  # noqa: B023
-                lambda: widths_by_numpy(n, widths, seeds, share=False),  # noqa: B023
-                lambda: widths_by_numpy(n, widths, seeds, share=True),  # noqa: B023
+                partial(run, n=n, p=4 * n, a=1, width=widths, seeds=seeds),
+                partial(widths_by_numpy, n, widths, seeds, share=False),
+                partial(widths_by_numpy, n, widths, seeds, share=True),
             ],
             rounds=3,
         )
@@ -112,8 +111,8 @@ def speed():
     for n, seeds in (256, 3), (1000, 1):
         ours, theirs = side_by_side(
             [
-                lambda: run(n=n, a=spectra, estimator="flow", seeds=seeds),  # noqa: B023
-                lambda: flow_by_numpy(n, spectra, seeds),  # noqa: B023
+                partial(run, n=n, a=spectra, estimator="flow", seeds=seeds),
+                partial(flow_by_numpy, n, spectra, seeds),
             ],
             rounds=3 if n < 1000 else 1,
         )
@@ -139,5 +138,5 @@ def resolved():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for name in sys.argv[1:] or ["speed", "resolved"]:
-            {"speed": speed, "resolved": resolved}[name]()
+        for table in chosen(speed, resolved):
+            table()

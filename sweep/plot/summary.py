@@ -7,7 +7,7 @@ import xarray as xr
 
 from sweep.analysis.dataset import curves_of, flat, status_of
 from sweep.analysis.slopes import slope_weights, student
-from sweep.analysis.statistic import Point, summarise
+from sweep.analysis.statistic import CurvePoint, summarise
 from sweep.cells import Array
 from sweep.plot.labels import estimate_text
 from sweep.plot.styles import EQUIVALENT, Guide, claim_guide
@@ -54,7 +54,7 @@ def curve_of(cells: xr.Dataset, name: str, x: str, statistic: str) -> Curve:
     return Curve(positive(np.exp(point.log)), low, high, log_half_width(point), point.hard)
 
 
-def seed_band(values: Array, point: Point) -> Array:
+def seed_band(values: Array, point: CurvePoint) -> Array:
     """The 10% and 90% quantiles, (2, C), of the seeds in values (C, S) that the point used."""
     counts = point.ok.sum(axis=1)
     band = np.full((2, len(values)), np.nan)
@@ -65,7 +65,7 @@ def seed_band(values: Array, point: Point) -> Array:
     return band
 
 
-def log_half_width(point: Point) -> Array:
+def log_half_width(point: CurvePoint) -> Array:
     """The half-width of the 95% interval of the statistic's logarithm, (C,)."""
     freedom = np.maximum(point.ok.sum(axis=1) - 1, 1)
     return student(freedom) * np.linalg.norm(point.influence, axis=1)
