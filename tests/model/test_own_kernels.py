@@ -13,7 +13,7 @@ from helpers import QUIET, REFERENCE, cli
 from oracle import approx
 from scipy import special
 from scipy.spatial.distance import cdist
-from sklearn.gaussian_process.kernels import RBF, ExpSineSquared, Matern
+from sklearn.gaussian_process.kernels import RBF, ExpSineSquared, Matern, WhiteKernel
 from sklearn.metrics.pairwise import euclidean_distances, laplacian_kernel
 
 import sweep
@@ -236,6 +236,7 @@ def test_without_balls_a_hard_cell_is_unresolved_and_only_that():
         ({"features": lambda x, z: laplace(x / x.std(), z / x.std())}, "other rows"),
         ({"features": lambda x: x}, "features: lambda: TypeError"),
         ({"features": RBF}, "neither"),
+        ({"features": RBF() + WhiteKernel(0.25)}, "adds 0.25 to the diagonal"),
         ({"features": "ntk-0"}, "at least 1"),
         ({"features": "ntk", "domain": "gaussian", "dimension": 3}, "ntk-1 takes any"),
         ({"domain": lambda rng, n: rng.random((2, n))}, "domain: lambda: .* shape"),
