@@ -19,7 +19,7 @@ _LONG_NAMES = {
     "ridge": "best ridge",
     "risk": "mean excess risk at the best ridge",
     "nearest": "best value on the grid of the ridge axis",
-    "on_edge": "whether the best ridge is at an end of the grid",
+    "on_edge": "whether the best ridge lacks a neighbour with values",
     "ridge_theory": "the paper's exponent of the best ridge",
     "risk_theory": "the paper's exponent of the least risk",
 }
@@ -50,10 +50,11 @@ def best_ridge(
     -------
     xarray.Dataset
         The best `ridge` λ, its value on the ridge axis, and its `risk`. `nearest` is the best value
-        on the grid, and `on_edge` says that the grid should be wider. The rates are
-        `ridge_exponent` and `risk_exponent`, with `risk_low` and `risk_high`; under polynomial
-        decay the paper's are `ridge_theory` and `risk_theory`. On a table: `ridge`, `bandwidth`,
-        `on_edge`, the mean errors there, and `tuned_error`, for which each seed chooses by itself.
+        on the grid. `on_edge` says that the true best may lie further out, since a neighbour is off
+        the grid or has no values. The rates are `ridge_exponent` and `risk_exponent`, with
+        `risk_low` and `risk_high`; under polynomial decay the paper's are `ridge_theory` and
+        `risk_theory`. On a table: `ridge`, `bandwidth`, `on_edge`, the mean errors there, and
+        `tuned_error`, for which each seed chooses by itself.
 
     Examples
     --------
@@ -133,8 +134,8 @@ def _least_risk(ds: xr.Dataset, axis: str) -> tuple[xr.Dataset, xr.Variable]:
 
     dims, exists = ok.dims[:-2], complete.any(axis=-2)
     variables = {name: (dims, np.where(exists, x, np.nan)[..., 0]) for name, x in found.items()}
-    at_an_end = np.isin(nearest[..., 0], (0, ds.sizes[axis] - 1))
-    variables["on_edge"] = dims, (exists & at_an_end)[..., 0]
+    lacks_a_neighbour = np.isnan(_around(_mean(risk), nearest)).any(axis=0)
+    variables["on_edge"] = dims, (exists & lacks_a_neighbour)[..., 0]
     coords = {
         name: array.variable
         for name, array in ds.coords.items()

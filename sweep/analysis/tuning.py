@@ -61,10 +61,11 @@ def tuned(ds: xr.Dataset, ridge_axis: str) -> xr.Dataset:
         best[name] = values.where(exists)
         best[name].attrs = {"long_name": long_name}
     on_edge = xr.zeros_like(exists)
-    for axis, place in places.items():
-        on_edge |= exists & ((place == 0) | (place == ds.sizes[axis] - 1))
+    for axis in axes:
+        for step in -1, 1:
+            on_edge |= exists & at(mean.shift({axis: step}), places).isnull()
     best["on_edge"] = on_edge
-    best.on_edge.attrs = {"long_name": "whether the best is at an end of the grid"}
+    best.on_edge.attrs = {"long_name": "whether the best lacks a neighbour with values"}
     coords = {
         name: coordinate.variable
         for name, coordinate in mean.coords.items()

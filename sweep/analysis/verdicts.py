@@ -15,6 +15,7 @@ from sweep.cells import Array
 
 VERDICTS = ("matches", "within_bound", "pre_asymptotic", "truncated", "undetermined", "contradicts")
 LEAST_SEEDS = 4
+_SAME = 1e-9  # coordinates are rounded to 12 digits
 _THREE_DECADES = math.log(1000)
 
 
@@ -133,6 +134,7 @@ def _decide(measured: Slopes, expected: Expected, over: str) -> list[_Rule]:
     met = miss(limit) <= expected.limit_tolerance
     missed = miss(limit) > expected.limit_tolerance
     other_limit = np.abs(limit - claim) > expected.limit_tolerance
+    agrees = explained & met & ~other_limit & (np.abs(predicted - claim) <= tolerance)
     early = miss(predicted) > tolerance
     bent_by_rank = miss(expected.unbounded) <= np.maximum(tolerance, miss(predicted) - tolerance)
 
@@ -189,8 +191,15 @@ def _decide(measured: Slopes, expected: Expected, over: str) -> list[_Rule]:
         ),
         _Rule(
             "matches",
-            explained & met & ~other_limit & (np.abs(predicted - claim) <= tolerance),
+            agrees & (np.abs(limit - claim) <= _SAME),
             "The equivalent explains the measurement, and its limit is the claim.",
+        ),
+        _Rule(
+            "matches",
+            agrees,
+            "The equivalent explains the measurement. Its limit is {} from the claim, which is "
+            "within a third of the tolerance; lower that to tell them apart.",
+            np.abs(limit - claim),
         ),
         _Rule(
             "matches",

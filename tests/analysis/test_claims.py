@@ -173,3 +173,13 @@ def test_the_table_of_a_run_is_its_fit():
     row = pd.read_csv("run/exponents.csv").iloc[0]
     assert (row.risk_theory, row.risk_n_min, row.risk_statistic) == (-1, 12, "median")
     np.testing.assert_allclose(row.risk_exponent, fits.risk_exponent, rtol=1e-5)
+
+
+def test_a_claim_that_is_only_near_the_limit_is_told_so():
+    ds = sweep.run(features="gaussian", n=[32, 64, 128], a=1, b=1, r=1, seeds=32, workers=1)
+    true, near = (sweep.fit(ds, claims={"variance": claim}).squeeze() for claim in (-0.5, -0.46))
+    assert true.variance_verdict == near.variance_verdict == "matches"
+    assert "its limit is the claim" in true.variance_reason.item()
+    assert "limit is 0.04 from the claim" in near.variance_reason.item()
+    strict = sweep.fit(ds, claims={"variance": -0.46}, tolerance=0.06)
+    assert strict.variance_verdict == "contradicts"

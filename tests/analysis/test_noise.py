@@ -114,6 +114,7 @@ def test_the_best_ridge_stays_on_the_grid_without_two_neighbours(ridges):
     ds.bias_status.loc[{"b": passed_over, "seed": 0}] = sweep.Status.PENDING
     best = sweep.best_ridge(ds, 1e-4)
     assert best.b == best.nearest and abs(best.b - passed_over).round(9) == 0.05
+    assert best.on_edge
     ds.bias_status[...] = sweep.Status.PENDING
     unknown = sweep.best_ridge(ds, 1e-4)
     assert unknown.ridge.isnull() and not unknown.on_edge

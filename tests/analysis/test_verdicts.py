@@ -61,7 +61,8 @@ BOUND = {"tight": False}
         (-1.2, 0.02, {}, "contradicts", "drift"),
         (-1.0, 0.01, {"claim": np.nan}, "undetermined", "No finite exponent"),
         # The equivalent explains it.
-        (-1.2, 0.04, independent(-1.1, -1.04), "matches", "limit is the claim"),
+        (-1.2, 0.04, independent(-1.1, -1.04), "matches", "limit is 0.04 from the claim"),
+        (-1.2, 0.04, independent(-1.1, -1), "matches", "limit is the claim"),
         (-1.2, 0.06, independent(-1.1, -1.04), "undetermined", "about 2 times"),
         (-1.2, 0.04, independent(-1.16, -1), "pre_asymptotic", "far larger n"),
         (-1.0, 0.04, independent(-1, -1.06), "contradicts", "limit is not the claim"),

@@ -339,3 +339,26 @@ def test_a_users_kernel_does_not_get_the_spectral_claim_of_its_namesake():
     fits = sweep.fit(sweep.run(**keys, features=["laplace", Laplace]))
     assert fits.eigenvalue_theory.sel(features="laplace") == -1.5
     assert fits.eigenvalue_theory.sel(features="Laplace").isnull()
+
+
+@pytest.mark.parametrize("keys", [{"domain": "interval"}, {"domain": "sphere", "dimension": 6}])
+def test_a_function_is_swept_over_the_bandwidth_like_a_built_in_kernel(keys):
+    keys = keys | {"model": "kernel", "n": 12, "ridge": 1e-3, "bandwidth": [0.4, 3], "seeds": 1}
+    own, built_in = (sweep.run(**keys, features=each) for each in (laplace, "laplace"))
+    np.testing.assert_allclose(own.bias, built_in.bias, rtol=1e-6)
+    np.testing.assert_allclose(own.variance, built_in.variance, rtol=1e-6)
+
+
+def test_a_function_takes_the_bandwidth_on_a_table_and_in_a_spectrum():
+    x = np.random.default_rng(0).random((30, 2))
+    keys = {"data": x, "target": x[:, 0], "n": 12, "ridge": 1e-3, "bandwidth": [0.4, 3], "seeds": 1}
+    own, built_in = (sweep.run(**keys, features=each) for each in (laplace, "laplace"))
+    np.testing.assert_allclose(own.test_error, built_in.test_error, rtol=1e-6)
+    own, built_in = (sweep.spectrum(each, "sphere", 4, 3, 0.4) for each in (laplace, "laplace"))
+    np.testing.assert_allclose(own.eigenvalues, built_in.eigenvalues, rtol=1e-6)
+
+
+def test_a_run_says_which_kernels_have_no_bandwidth():
+    keys = {"features": ["laplace", "ntk"], "n": 4, "ridge": 1}
+    assert "no effect on ntk" in run(**keys, bandwidth=2).attrs["notes"]
+    assert "no effect" not in run(**keys).attrs.get("notes", "")

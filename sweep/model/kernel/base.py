@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from sweep.model.axes import Positive
 from sweep.model.base import Model
-from sweep.model.kernel.functions import Kernel, Matern, UserFunction, kernels
+from sweep.model.kernel.functions import Kernel, Matern, UserFunction, at_bandwidth, kernels
 
 
 class KernelModel(Model):
@@ -15,6 +15,18 @@ class KernelModel(Model):
         "`linear`, or a function `k(X, Y)`."
     )
     bandwidth: Positive = Field(default=1.0, description="The kernel's unit of distance.")
+
+    def kernel(self, features: str) -> Kernel:
+        return at_bandwidth(self.features[features], self.bandwidth)
+
+    def takes_bandwidth(self, kernel: Kernel) -> bool:
+        return kernel.radial or isinstance(kernel, UserFunction)
+
+    def notes(self) -> list[str]:
+        if "bandwidth" not in self.model_fields_set:
+            return []
+        idle = [name for name, kernel in self.features.items() if not self.takes_bandwidth(kernel)]
+        return [f"the bandwidth has no effect on {', '.join(idle)}"] if idle else []
 
     def feature_settings(self, features: str) -> dict[str, Any]:
         kernel = self.features[features]

@@ -141,15 +141,15 @@ class Polynomial(Kernel):
 
 
 class UserFunction(Kernel):
-    """A user's k(X, Y), with every result checked. It takes the points as they are, in floats."""
+    """A user's k(X, Y), with every result checked. It takes the points in floats, over `unit`."""
 
     radial = False
 
-    def __init__(self, own: Callable[..., Any]) -> None:
-        self.own = own
+    def __init__(self, own: Callable[..., Any], unit: float = 1.0) -> None:
+        self.own, self.unit = own, unit
 
     def between(self, x: Array, z: Array) -> Array:
-        values = real_array("k(X, Y)", self.own(x.copy(), z.copy()))
+        values = real_array("k(X, Y)", self.own(x / self.unit, z / self.unit))
         if values.shape != (len(x), len(z)):
             raise InputError(
                 f"k(X, Y) has shape {values.shape} for X {x.shape} and Y {z.shape}, "
@@ -193,6 +193,13 @@ KERNELS: dict[str, Kernel] = {
     "ntk": NeuralTangent(),
     "linear": Polynomial(1, offset=0),
 }
+
+
+def at_bandwidth(kernel: Kernel, bandwidth: float | None) -> Kernel:
+    """A function becomes k(X/bandwidth, Y/bandwidth). Other kernels get it when they are used."""
+    if bandwidth and isinstance(kernel, UserFunction):
+        return UserFunction(kernel.own, bandwidth)
+    return kernel
 
 
 def needs_unit_vectors(kernel: Kernel) -> bool:

@@ -71,7 +71,8 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
         points = self._trial_points()
         for name, target in self.target.items():
             self._check_target(name, target, points)
-        for name, kernel in self.features.items():
+        for name in self.features:
+            kernel = self.kernel(name)
             with trials.trying("features", name):
                 if isinstance(kernel, UserFunction):
                     self._rounding[name] = trials.checked_rounding(kernel, points)
@@ -181,7 +182,7 @@ class KernelOnDomain(EstimatorKey, RidgeKeys, KernelModel):
     def _setting(self, features: str) -> Setting:
         if features not in self._settings:
             self._settings[features] = Setting(
-                kernel=self.features[features],
+                kernel=self.kernel(features),
                 bandwidth=self.bandwidth,
                 domain=self._inputs,
                 test_domain=self._test_inputs,

@@ -16,7 +16,7 @@ from sweep.errors import InputError
 from sweep.model.axes import choose, scalar
 from sweep.model.base import stream
 from sweep.model.kernel import trials
-from sweep.model.kernel.functions import Kernel, UserFunction, kernels
+from sweep.model.kernel.functions import Kernel, UserFunction, at_bandwidth, kernels
 from sweep.model.kernel.zonal import Zonal
 from sweep.solver.ball import BELOW_FLOAT64, balls, precision
 from sweep.solver.estimate import TOLERANCE
@@ -98,7 +98,9 @@ def spectrum(
         space = SPACES[choose(domain, SPACES)](scalar(2, 10**4, whole=True)(dimension))
         top = space.last_degree(scalar(0, MAX_DEGREE, whole=True)(max_degree))
         ((name, function),) = kernels([kernel]).items()
-        zonal = Zonal(function, scalar(0, 1e100, above=True)(bandwidth), space)
+        unit = scalar(0, 1e100, above=True)(bandwidth)
+        function = at_bandwidth(function, unit)
+        zonal = Zonal(function, unit, space)
     except ValueError as error:
         raise InputError(
             f"spectrum({kernel!r}, {domain!r}, {dimension}, {max_degree}, {bandwidth}): {error}"

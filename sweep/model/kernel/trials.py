@@ -60,7 +60,10 @@ def checked_rounding(kernel: UserFunction, points: Array) -> float:
     if (gap := np.abs(gram - gram.T).max()) > slack:
         raise InputError(f"it is not symmetric: k(x, z) and k(z, x) differ by up to {gap:.3g}")
     diagonal = getattr(kernel.own, "diag", None)  # as scikit-learn's kernels have
-    if callable(diagonal) and (noise := np.max(diagonal(points) - gram.diagonal())) > slack:
+    if (
+        callable(diagonal)
+        and (noise := np.max(diagonal(points / kernel.unit) - gram.diagonal())) > slack
+    ):
         raise InputError(
             f"it adds {noise:.3g} to the diagonal of the training matrix, as a WhiteKernel does; "
             "leave that term out, and give it as the ridge, with nλ for its level"

@@ -13,7 +13,7 @@ from sweep.hashing import array_digest
 from sweep.model.axes import Positive, count, listed
 from sweep.model.base import Coordinate, Cost, Variable, digest_draw
 from sweep.model.kernel.base import KernelModel
-from sweep.model.kernel.functions import Kernel, UserFunction, kernels
+from sweep.model.kernel.functions import Kernel, Polynomial, UserFunction, kernels
 from sweep.model.kernel.matrices import LazyRows
 from sweep.model.kernel.trials import POINTS, checked_rounding, trying
 from sweep.model.ridge import CONVENTION, RidgeKeys
@@ -119,7 +119,7 @@ class Data(RidgeKeys, TableKeys, KernelModel):
 
     def _checked_rounding(self, features: str) -> float:
         """Check a user's function on a few rows, and give its rounding."""
-        kernel, rows = self.features[features], self._trial_rows
+        kernel, rows = self.kernel(features), self._trial_rows
         assert isinstance(kernel, UserFunction)
         with trying("features", features):
             return checked_rounding(kernel, self._fitted(features, rows).points)
@@ -178,11 +178,15 @@ class Data(RidgeKeys, TableKeys, KernelModel):
     def record(self) -> dict[str, Any]:
         return self._splitter.record()
 
+    def takes_bandwidth(self, kernel: Kernel) -> bool:
+        return not isinstance(kernel, Polynomial | Precomputed)
+
     def notes(self) -> list[str]:
         table, grouped = self._table, self.groups is not None
         return [
             *notes.on_rows(table, self._splitter.test_rows, grouped),
             *table.notes,
+            *super().notes(),
             *notes.on_repeats(table),
             *(notes.on_gram(table) if self._is_precomputed else []),
             *notes.on_sizes(max(self.n), self._training_rows, self._pilot_rows),
@@ -220,7 +224,7 @@ class Data(RidgeKeys, TableKeys, KernelModel):
         }
 
     def _fitted(self, features: str, train: Array) -> Fitted:
-        kernel, inputs = self.features[features], self._table.inputs
+        kernel, inputs = self.kernel(features), self._table.inputs
         return fitted(kernel, inputs, train, self.standardize, self.bandwidth)
 
     def _labels(self, train: Array, rows: Array) -> Array:
