@@ -28,7 +28,7 @@ def _rules() -> tuple[Array, Array]:
     is like a fractional power there.
     """
     last = legendre.Legendre.basis(_ORDER - 1)
-    lobatto = np.concatenate([[-1], last.deriv().roots(), [1]])
+    lobatto = np.concatenate([[-1], last.deriv().roots().real, [1]])
     gauss, gauss_weights = legendre.leggauss(_ORDER)
     u = (np.array([gauss, lobatto]) + 1) / 2
     weights = np.array([gauss_weights / 2, 1 / (_ORDER * (_ORDER - 1) * last(lobatto) ** 2)])
