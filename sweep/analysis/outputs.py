@@ -38,6 +38,7 @@ def curve_outputs(
         "exponent": ("exponent", slope),
         "low": ("lower end of the exponent's 95% interval", slope - width),
         "high": ("upper end of the exponent's 95% interval", slope + width),
+        "per_n": ("whether slopes are against n itself, not log n", slopes.against_n.copy()),
         "theory": ("claimed exponent", expected.claim),
         "claim": ("kind of claim, Theta or O", kind),
         "label": ("source of the claim", label),

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.dataset import curves_of, flat
+from sweep.analysis.dataset import flat
 from sweep.analysis.options import FitOptions
 from sweep.cells import Array
 from sweep.explorer.points import points_of
 from sweep.explorer.words import axis_words, readable
 from sweep.plot.labels import estimate_text, exponent_label, title, value_text, words
-from sweep.plot.prepare import parts_of
+from sweep.plot.prepare import fitted_curves, parts_of
 from sweep.plot.slices import is_numeric
-from sweep.plot.summary import is_bent, line_from_first_point
+from sweep.plot.summary import claimed_slope, is_bent, line_from_first_point
 
 _NUMBERS = ("exponent", "low", "high", "theory", "predicted", "n_min", "n_max", "missing")
 _WORDS = ("claim", "label", "verdict", "reason", "note")
@@ -29,12 +29,7 @@ _DECIMALS = 5  # of a common logarithm, which keeps the four digits that the pag
 def content(ds: xr.Dataset, fits: xr.Dataset, options: FitOptions) -> dict[str, Any]:
     """From a result, which may be lazy, and its fits with these options."""
     points = points_of(ds, options)
-    kinds = curves_of(ds)
-    against_n = {name: xr.Variable((), kind) for name, kind in kinds.items()}
-    if options.noise is not None:
-        levels = fits.noise.variable if "noise" in fits.dims else xr.Variable((), options.noise)
-        against_n["risk"] = (levels == 0) & kinds["bias"]
-    variables = {name: _variable(name, ds, fits, points, kind) for name, kind in against_n.items()}
+    variables = {name: _variable(name, ds, fits, points) for name in fitted_curves(fits)}
     dims = dict.fromkeys(dim for variable in variables.values() for dim in variable["dims"])
     settings = [readable(title(ds))]
     if isinstance(options.noise, float):
@@ -53,14 +48,12 @@ def _axis(name: str, values: Array) -> dict[str, Any]:
     return {"name": name, "numeric": is_numeric(values), **axis_words(name, values)}
 
 
-def _variable(
-    name: str, ds: xr.Dataset, fits: xr.Dataset, points: xr.Dataset, against_n: xr.Variable
-) -> dict[str, Any]:
+def _variable(name: str, ds: xr.Dataset, fits: xr.Dataset, points: xr.Dataset) -> dict[str, Any]:
     parts = parts_of(fits, name)
     # Only the drawn equivalent is held back where it does not hold; its slope is in the CSV.
     own = {part: fits[f"{name}_{part}"] for part in (*_NUMBERS, *_WORDS, "valid")}
     sizes = {str(dim): size for dim, size in parts.exponent.sizes.items()}
-    exponential = flat(against_n, sizes)
+    exponential = flat(fits[f"{name}_per_n"], sizes)
     n = ds.n.values.astype(float)
     abscissa = np.where(exponential[:, None], n, np.log(n))
 
@@ -72,7 +65,8 @@ def _variable(
         return flat(points[f"{name}_{part}"], sizes, "n")
 
     logs, reference = _log(fitted("curve")), _log(fitted("reference"))
-    slope, high, claim = (flat(parts[part], sizes) for part in ("exponent", "high", "theory"))
+    slope, high = (flat(parts[part], sizes) for part in ("exponent", "high"))
+    claim = flat(claimed_slope(parts), sizes)
     is_curve = np.isfinite(reference).any(axis=1, keepdims=True)
     lines = {part: measured(part) for part in ("centre", "bottom", "top")} | {
         "claimed": np.where(is_curve, reference, line_from_first_point(abscissa, logs, claim)),

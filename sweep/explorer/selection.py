@@ -13,7 +13,7 @@ from sweep.analysis.noise import noise_levels
 from sweep.analysis.options import FitOptions
 from sweep.errors import InputError
 from sweep.grid import spell
-from sweep.plot.slices import select
+from sweep.plot.slices import axis_name, require, select
 
 MOST_CURVES = 50_000
 MOST_POINTS = 500_000
@@ -37,6 +37,10 @@ class Selection:
             )
         if isinstance(options.noise, tuple):
             ds = ds.assign_coords(noise=noise_levels(options.noise))
+        fixed = [name for name, array in ds.coords.items() if array.ndim == 0]
+        usable = [*(dim for dim in ds.dims if dim not in whole), *fixed]
+        for key in chosen:
+            require("select", axis_name(ds, key), usable)
         ds = select(ds, chosen, free=[str(dim) for dim in ds.dims])
         if isinstance(options.noise, tuple):
             options = options.model_copy(update={"noise": tuple(ds.noise.values.tolist())})

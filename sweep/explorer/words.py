@@ -1,6 +1,7 @@
 """The labels of figures as plain Unicode, since the page has no mathtext."""
 
 import re
+from typing import Any
 
 from sweep.cells import Array
 from sweep.plot.labels import hue_phrases, symbol
@@ -22,7 +23,7 @@ def _formula(match: re.Match[str]) -> str:
     return text.replace("{", "").replace("}", "")
 
 
-def axis_words(name: str, values: Array) -> dict[str, object]:
+def axis_words(name: str, values: Array) -> dict[str, Any]:
     """An axis' symbol, and each value as a phrase, such as 'a = 1', and alone."""
     sign = readable(symbol(name))
     phrases = [readable(text) for text in hue_phrases(name, values)]

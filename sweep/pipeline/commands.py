@@ -115,17 +115,19 @@ def _show_missing(result: Result) -> None:
         log.info(f"Missing from {name}: {counts}")
 
 
-def _outputs(folder: Folder, store: Store, options: dict[str, Any]) -> Outputs:
-    """Of the whole store. options: those that the user gave override the last run's."""
+def _outputs(
+    folder: Folder, store: Store, options: dict[str, Any], defaults: dict[str, Any]
+) -> Outputs:
+    """Of the whole store. The options that the user gave override defaults, and those the run's."""
     result = Result.whole(store)
     _show_missing(result)
     given = {key: value for key, value in options.items() if value is not None}
-    return Outputs(folder, result, Report.of(store.metadata.run_keys() | given))
+    return Outputs(folder, result, Report.of(store.metadata.run_keys() | defaults | given))
 
 
 def fit(directory: Path, **options: Any) -> None:
     folder = Folder(directory)
-    reading(folder, lambda store: _outputs(folder, store, options).write_exponents())
+    reading(folder, lambda store: _outputs(folder, store, options, {}).write_exponents())
     log.info(f"Wrote {folder.path / EXPONENTS}")
 
 
@@ -138,7 +140,10 @@ def plot(
     suffix: str,
     **options: Any,
 ) -> None:
-    """With no axis and no slice, the workflow's figures and the page; otherwise one figure."""
+    """With no axis and no slice, the workflow's figures and the page; otherwise one figure.
+
+    Options that are not given are those of exponents.csv.
+    """
     from sweep.pipeline.report.figures import ad_hoc
 
     folder, suffix = Folder(directory), suffix.lower().lstrip(".")
@@ -148,12 +153,13 @@ def plot(
         raise InputError("--y needs --x")
 
     def read(store: Store) -> None:
-        outputs = _outputs(folder, store, options)
+        outputs = _outputs(folder, store, options, Ledger.read(folder.path).fitted_with)
         if x or chosen or variable:
             drawn = outputs.draw(ad_hoc(outputs.dataset, x, y, chosen, variable), suffix)
             log.info(f"Wrote {folder.path / 'figures' / drawn.file}")
         else:
             outputs.write_figures(suffix)
+            outputs.align_exponents()
 
     reading(folder, read)
 

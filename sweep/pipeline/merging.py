@@ -23,7 +23,7 @@ from sweep.pipeline.store.extend import variable_changes
 from sweep.pipeline.store.folder import Folder
 from sweep.pipeline.store.reader import reading
 from sweep.pipeline.store.union import Union, require_room_for_users_arrays
-from sweep.pipeline.terminal import notices_as_warnings
+from sweep.pipeline.terminal import interruption, notices_as_warnings
 from sweep.pipeline.workflow.limits import check_size
 from sweep.pipeline.workflow.schema import Report
 
@@ -68,8 +68,11 @@ def merge(
     """
     groups = ([part] if isinstance(part, str | os.PathLike) else part for part in parts)
     folders = [Folder(path) for group in groups for path in group]
-    with notices_as_warnings(), merged(Folder(out), folders, plots=plots) as result:
-        return loaded(result.dataset(), "the result, unlike `sweep merge`,")
+    try:
+        with notices_as_warnings(), merged(Folder(out), folders, plots=plots) as result:
+            return loaded(result.dataset(), "the result, unlike `sweep merge`,")
+    except KeyboardInterrupt:
+        raise interruption("Nothing is lost; the same call starts the merge again.") from None
 
 
 @contextmanager

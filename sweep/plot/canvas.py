@@ -10,13 +10,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 
 from sweep.cells import Array
 from sweep.errors import InputError
+from sweep.plot.labels import folded
 
 AxesLike: TypeAlias = Axes | Sequence[Axes] | Sequence[Sequence[Axes]] | np.ndarray
 Entries: TypeAlias = Mapping[str, Artist]
+# The columns of a legend and the characters of its lines, to be tried until it fits its panel.
+_LEGEND_SHAPES = ((2, 80), (1, 80), (1, 48), (1, 36), (1, 24))
 
 
 class Sheet(Figure):
@@ -83,10 +87,10 @@ def legend_below(ax: Axes, entries: Entries) -> None:
     before = _legend_inches(ax)[1]
     labels = ax.xaxis.get_tightbbox() or ax.bbox
     depth = (ax.bbox.y0 - labels.y0) / figure.dpi
-    for columns in (2, 1):
+    for columns, characters in _LEGEND_SHAPES:
         ax.legend(
             list(shown.values()),
-            list(shown),
+            [folded(text, characters) for text in shown],
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
             bbox_transform=offset_copy(ax.transAxes, figure, y=-depth),
@@ -108,18 +112,30 @@ def figure_legend(figure: Figure, entries: Entries) -> None:
     """Put one legend for all panels at the foot of the figure."""
     if not entries:
         return
-    widest = 0.6 + 0.06 * max(map(len, entries))  # inches, with its key
+    texts = [_fitting(figure, text) for text in entries]
+    lines = [line for text in texts for line in text.split("\n")]
+    widest = 0.6 + 0.06 * max(map(len, lines))  # inches, with its key
     rows = math.ceil(len(entries) / max(1, figure.get_figwidth() // widest))
     figure.legend(
         list(entries.values()),
-        list(entries),
+        texts,
         loc="outside lower center",
         ncols=math.ceil(len(entries) / rows),
         fontsize="small",
         frameon=False,
     )
     if isinstance(figure, Sheet):
-        figure.set_figheight(figure.get_figheight() + 0.2 * rows)
+        figure.set_figheight(figure.get_figheight() + 0.2 * (rows + len(lines) - len(texts)))
+
+
+def _fitting(figure: Figure, text: str) -> str:
+    """An entry of a legend, on as many lines as it needs to stay on the figure beside its key."""
+    probe = Text(text=text, fontsize="small", figure=figure)
+    for characters in (120, 80, 60, 48, 36, 24):
+        probe.set_text(folded(text, characters))
+        if probe.get_window_extent().width / figure.dpi <= figure.get_figwidth() - 0.7:
+            break
+    return probe.get_text()
 
 
 def _legend_inches(ax: Axes) -> tuple[float, float]:

@@ -17,10 +17,10 @@ from sweep.analysis.noise import with_risk
 from sweep.cells import Status
 from sweep.model import from_dataset
 from sweep.plot.canvas import canvas, legend_below
-from sweep.plot.labels import plain, title, words, wrapped
+from sweep.plot.labels import plain, range_phrase, title, words, wrapped
 from sweep.plot.prepare import Request, Slice, parts_of, resolved, slice_of
 from sweep.plot.slices import each, is_numeric
-from sweep.plot.styles import EQUIVALENT, guide_entries, hues, note_entry
+from sweep.plot.styles import EQUIVALENT, guide_entries, hues, mark_unfitted, note_entry
 from sweep.plot.summary import Curve, curve_of, is_exponential, with_fit
 from sweep.plot.ticks import Placement, log_y
 
@@ -191,11 +191,25 @@ def draw_curves(curves: Curves, ax: Axes | None) -> Figure:
     entries |= guide_entries(guides)
     if any((line.curve.partial & (line.curve.centre > 0)).any() for line in curves.lines):
         entries[_PARTIAL] = Line2D([], [], color="0.3", marker="o", fillstyle="none", linestyle="")
+    entries |= _draw_window(axes, curves)
     entries[curves.missing] = note_entry()
     axes.set_ylabel(curves.y_label)
     axes.set_title(curves.title, fontsize="medium")
     legend_below(axes, entries)
     return figure
+
+
+def _draw_window(ax: Axes, curves: Curves) -> dict[str, Line2D]:
+    """If the slopes cover only some of the points, say which, and mark the others."""
+    place = curves.place
+    entries: dict[str, Line2D] = {}
+    for curve in (line.curve for line in curves.lines if line.curve.window):
+        outside = ~np.isin(place.values, curve.window)
+        if marked := mark_unfitted(ax, place.centres[outside], curve.centre[outside]):
+            entries |= marked | {
+                f"fitted on {range_phrase(place.name, curve.window)}": note_entry()
+            }
+    return entries
 
 
 def _draw_measured(ax: Axes, place: Placement, line: Line) -> Line2D:

@@ -1,5 +1,6 @@
 """The words on a figure: its title, the names of axes, and numbers."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -37,8 +38,7 @@ def title(data: xr.Dataset, panels: int = 1) -> str:
             phrases[name] = phrase(name, value)
     if "exponent" in data:
         for over in set(data.curve.dims) - set(data.exponent.dims):
-            first, last = (value_text(end) for end in data[over].values[[0, -1]])
-            phrases[str(over)] = f"{symbol(str(over))} = {first} to {last}"
+            phrases[str(over)] = range_phrase(str(over), data[over].values.tolist())
     return wrapped(phrases.values(), _TITLE_WIDTH * panels)
 
 
@@ -80,6 +80,18 @@ def wrapped(phrases: Iterable[str], width: int) -> str:
     return ",\n".join(lines)
 
 
+def folded(text: str, width: int) -> str:
+    """Break the lines of a label between its words, but never inside a formula."""
+    word = re.compile(rf"(?:\\\$|\$[^$]*\$|\S){{1,{width}}}")
+    lines: list[str] = []
+    for found in word.findall(text):
+        if lines and _length(f"{lines[-1]} {found}") <= width:
+            lines[-1] += f" {found}"
+        else:
+            lines.append(found)
+    return text if max(map(_length, text.split("\n"))) <= width else "\n".join(lines)
+
+
 def _length(text: str) -> int:
     """Roughly the characters that show, without those of the markup."""
     for markup in (r"\mathrm", "_", "lambda", "sigma", "times", "$", "{", "}", "^"):
@@ -107,6 +119,11 @@ def phrase(name: str, value: object, digits: int = 4) -> str:
     if name in ("features", "estimator"):
         return plain(value)
     return f"{symbol(name)} = {value_text(value, digits)}"
+
+
+def range_phrase(name: str, values: Sequence[float]) -> str:
+    """As in 'n = 32 to 128'."""
+    return f"{symbol(name)} = {value_text(min(values))} to {value_text(max(values))}"
 
 
 def hue_phrases(name: str, values: Array) -> list[str]:
@@ -160,7 +177,8 @@ def estimate_text(value: float, half_width: float = np.nan) -> str:
     It has at least two decimals, and the half-width's first digit, or two if that is a 1 or a 2.
     """
     if not half_width > 1e-9:
-        return f"{value:.3g}".replace("-", "−")
+        shown = round(value, 2) if abs(value) >= 1 else float(f"{round(value, 9):.3g}")
+        return np.format_float_positional(shown + 0, min_digits=2).replace("-", "−")
     decimals = max(2, -int(np.floor(np.log10(min(half_width, 1) / 3) + 1e-9)))
     centre, unit = round(value, decimals) + 0, 10.0**-decimals
     reach = unit * np.ceil((half_width + abs(centre - value)) / unit - 1e-9)

@@ -266,13 +266,23 @@ def _claims(axes: Array, phases: Phases, columns: list[Column]) -> dict[str, Lin
     labels = _claim_labels(phases.fits)
     if not labels or _claim_heading(phases.fits) != "claim" or labels == ["claim"]:
         return {}
-    if len(labels) == 1 or COLUMNS["theory"] not in columns:
-        return {f"claim: {plain(label)}": note_entry() for label in labels}
+    if not _shows_claims(phases, columns):
+        return {}
+    if len(labels) == 1:
+        return {f"claim: {plain(labels[0])}": note_entry()}
+    if COLUMNS["theory"] not in columns:
+        return {f"claims: {'; '.join(map(plain, labels))}": note_entry()}
     marks = {
         label: (f"claim: {plain(label)}", marker) for label, marker in claim_markers(labels).items()
     }
     marked = _mark_cells(axes[:, columns.index(COLUMNS["theory"])], phases, "label", marks)
     return {f"unmarked claim: {plain(labels[0])}": note_entry()} | marked
+
+
+def _shows_claims(phases: Phases, columns: list[Column]) -> bool:
+    """Whether a column has their values, or the verdicts on them."""
+    has_verdicts = COLUMNS["measured"] in columns and not phases.is_local
+    return has_verdicts or any("theory" in (column.part, column.minus) for column in columns)
 
 
 def _mark_cells(

@@ -8,15 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from sweep.analysis.dataset import options_of
 from sweep.analysis.noise import with_risk
 from sweep.analysis.optimum import best_ridge
 from sweep.errors import InputError
 from sweep.model import from_dataset
 from sweep.plot.canvas import canvas, legend_below
-from sweep.plot.labels import estimate_text, title
+from sweep.plot.labels import estimate_text, range_phrase, title
 from sweep.plot.prepare import Request, resolved, slice_of
 from sweep.plot.slices import each, thinned
-from sweep.plot.styles import hues, note_entry
+from sweep.plot.styles import hues, mark_unfitted, note_entry
 from sweep.plot.ticks import Placement, log_y
 
 
@@ -38,11 +39,11 @@ def ridge_curves(
     noise
         The label variance σ², or a list of them; by default that of the run.
     hue
-        The axis that gets a line for each value. Along n, the legend gives the best ridge's rates.
+        The axis that gets a line for each value. Along n, the legend gives the least risk's rate.
     ax
         Where to draw; by default on a new figure.
     window
-        The least and the greatest n for those rates; by default that of the run.
+        The least and the greatest n for that rate; by default that of the run.
     **chosen
         A value for each other axis, by default its middle one, or a list for `hue` or the ridge.
 
@@ -71,7 +72,11 @@ def prepare_ridges(ds: xr.Dataset, request: Request) -> tuple[xr.Dataset, xr.Dat
         raise InputError("ridge_curves needs a result of `sweep.run` that still has its ridge axis")
     part = slice_of(ds, request, [axis, "seed"], thin=False)
     noise = part.options["noise"]
-    best = best_ridge(part.cells, noise, window=part.options.get("window"))
+    window = options_of(part.cells, window=part.options.get("window")).window
+    best = best_ridge(part.cells, noise, window=window)
+    low, high = window or (0, np.inf)
+    if "n" in best.dims:
+        best["in_window"] = (low <= best.n) & (best.n <= high)
 
     cells = thinned(with_risk(part.cells, noise), request.hue, request.chosen)
     risk = cells.risk.variable.set_dims({"seed": 1, **cells.risk.sizes})
@@ -97,7 +102,7 @@ def draw_ridges(lines: xr.Dataset, best: xr.Dataset, ax: Axes | None) -> Figure:
     at = np.searchsorted(place.values, best_penalty)
     style = "ko-" if "n" in best.dims else "ko"
     (entries["best ridge"],) = axes.plot(*place.points(best_risk, at), style, ms=4, linewidth=0.8)
-    entries |= {text: note_entry() for text in _remarks(best)}
+    entries |= _remarks(axes, place, best)
 
     place.mark(axes, "x")
     log_y(axes)
@@ -107,20 +112,20 @@ def draw_ridges(lines: xr.Dataset, best: xr.Dataset, ax: Axes | None) -> Figure:
     return figure
 
 
-def _remarks(best: xr.Dataset) -> list[str]:
-    """The exponents along n of the best ridge and of its risk, beside the paper's."""
+def _remarks(ax: Axes, place: Placement, best: xr.Dataset) -> dict[str, Line2D]:
+    """The exponent along n of the least risk, beside the paper's. The ridge's has no interval."""
     if (best.on_edge & best.risk.notnull()).any():
-        return ["some best ridges are at an end of the grid"]
+        return {"some best ridges are at an end of the grid": note_entry()}
     if "risk_exponent" not in best or best.risk_exponent.isnull().any():
-        return []
-    risk = best.risk_exponent.item()
-    texts = {
-        "ridge": rf"best $\lambda$: slope {estimate_text(best.ridge_exponent.item())}",
-        "risk": f"its risk: slope {estimate_text(risk, best.risk_high.item() - risk)}",
-    }
-    if "risk_theory" not in best:
-        return list(texts.values())
-    return [
-        f"{text} (paper {estimate_text(best[f'{name}_theory'].item())})"
-        for name, text in texts.items()
-    ]
+        return {}
+    slope = best.risk_exponent.item()
+    text = f"its risk: slope {estimate_text(slope, best.risk_high.item() - slope)}"
+    if "risk_theory" in best:
+        text += f" (paper {estimate_text(best.risk_theory.item())})"
+    entries = {text: note_entry()}
+    outside = best.sel(n=~best.in_window & best.risk.notnull())
+    at = np.searchsorted(place.values, outside.ridge.values)
+    if marked := mark_unfitted(ax, place.centres[at], outside.risk.values):
+        fitted = range_phrase("n", best.n[best.in_window].values.tolist())
+        entries |= marked | {f"fitted on {fitted}": note_entry()}
+    return entries

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 
@@ -53,6 +54,7 @@ class Guide:
 
 EQUIVALENT = Guide("deterministic equivalent", ":", "x")
 _CLAIM_MARKERS = "^P*h<>"
+_UNFITTED = "not in the fit"
 
 
 def claim_guide(kind: str, label: str) -> Guide:
@@ -88,6 +90,14 @@ def guide_entries(lines: list[Line2D]) -> dict[str, Line2D]:
         if line.get_marker():
             key.set_marker(line.get_marker())
     return entries
+
+
+def mark_unfitted(ax: Axes, x: Array, y: Array) -> dict[str, Line2D]:
+    """Put grey discs behind points that no slope covers. Gives the legend's entry, if any show."""
+    if not np.isfinite(y).any():
+        return {}
+    (marks,) = ax.plot(x, y, "o", color="0.78", markersize=9, zorder=1.5, label=_UNFITTED)
+    return {_UNFITTED: marks}
 
 
 def note_entry() -> Line2D:

@@ -34,6 +34,8 @@ class Curve:
         The slope and its interval in words, or why there is none.
     guides
         The lines that theory adds.
+    window
+        The values of x that the fit could use; none if there is no fit.
     """
 
     centre: Array
@@ -43,6 +45,7 @@ class Curve:
     partial: Array
     slope: str = ""
     guides: dict[Guide, Array] = field(default_factory=dict)
+    window: tuple[float, ...] = ()
 
 
 def curve_of(cells: xr.Dataset, name: str, x: str, statistic: str) -> Curve:
@@ -76,7 +79,7 @@ def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset
     logs = np.log(over_x("curve"))
     claimed = over_x("reference")
     if np.isnan(claimed).all():
-        claimed = line_from_first_point(abscissa, logs, fit.theory.values)
+        claimed = line_from_first_point(abscissa, logs, claimed_slope(fit).values)
         with np.errstate(over="ignore"):
             claimed = _positive(np.exp(claimed))
     guides = {
@@ -88,7 +91,13 @@ def with_fit(curve: Curve, cells: xr.Dataset, name: str, x: str, fit: xr.Dataset
         curve,
         slope=_slope_text(fit, bent, " per $n$" if exponential else ""),
         guides={guide: y for guide, y in guides.items() if np.isfinite(y).any()},
+        window=tuple(values[fitted]) if fit.exponent.notnull() else (),
     )
+
+
+def claimed_slope(fit: xr.Dataset) -> xr.DataArray:
+    """NaN where nothing is fitted: a line that starts on a lone point would seem to agree."""
+    return fit.theory.where(fit.exponent.notnull())
 
 
 def is_exponential(cells: xr.Dataset, name: str, x: str) -> bool:

@@ -9,9 +9,10 @@ import xarray as xr
 from sweep.analysis.dataset import flat
 from sweep.analysis.fit import fit
 from sweep.errors import InputError
+from sweep.model.axes import listed
 from sweep.plot.labels import estimate_text
 from sweep.plot.prepare import fitted_curves, is_fits
-from sweep.plot.slices import axis_name, require, select
+from sweep.plot.slices import axis_name, index_of, require, select
 from sweep.typeset.frame import Table
 
 Names = str | Sequence[str] | None
@@ -30,7 +31,8 @@ def table(
 ) -> Table:
     """Tabulate exponents with their 95% intervals, as in "−2.51 ± 0.07".
 
-    Each printed interval holds the computed one. A curve with no exponent has a dash.
+    Each printed interval holds the computed one. A curve with no exponent has a dash. One
+    that is "per n" is of e^(exponent · n), and not of a power of n.
 
     Parameters
     ----------
@@ -64,7 +66,9 @@ def table(
     """
     if not (isinstance(fits, xr.Dataset) and is_fits(fits)):
         fits = fit(fits)
-    variables = _names(variable) or fitted_curves(fits)[:1]
+    variables = fitted_curves(fits)[:1] if variable is None else _names(variable)
+    if not variables:
+        raise InputError(f"variable: name at least one of {', '.join(fitted_curves(fits))}")
     for name in variables:
         require("variable", name, fitted_curves(fits))
     for part in _names(beside):
@@ -104,15 +108,27 @@ def _slice(
                 raise InputError(f"{role}: {axis} is named twice; give each axis one place")
             require(role, axis, [*spanned, *fixed])
             taken.append(axis)
-    for key in chosen:
-        if axis_name(fits, key) in set(fits.dims) - _axes_of_exponents(fits):
-            raise InputError(
-                f"{key}: the exponents are fitted along it; pass `window` to sweep.fit"
-            )
-    fits = select(fits, chosen, [str(dim) for dim in fits.dims])
+    fits = _chosen(fits, chosen, fixed)
     others = [axis for axis in spanned if axis not in taken and fits.sizes[axis] > 1]
     fits = fits.isel({dim: 0 for dim in fits.dims if dim not in (*taken, *others)})
     return fits.expand_dims([axis for axis in taken if axis in fixed]), others
+
+
+def _chosen(fits: xr.Dataset, chosen: Mapping[str, object], fixed: list[str]) -> xr.Dataset:
+    """With the chosen values of each axis, in the order in which they were given."""
+    usable = [dim for dim in fits.dims if dim in _axes_of_exponents(fits)]
+    axes = {axis_name(fits, key): wanted for key, wanted in chosen.items()}
+    for axis in axes:
+        if axis in fits.dims and axis not in usable:
+            raise InputError(
+                f"{axis}: the exponents are fitted along it; pass `window` to sweep.fit"
+            )
+        require("select", axis, [*usable, *fixed])
+    fits = select(fits, chosen, [str(dim) for dim in fits.dims])
+    for axis in axes.keys() & fits.dims:
+        places = [index_of("select", fits[axis], value) for value in listed(axes[axis])]
+        fits = fits.isel({axis: list(dict.fromkeys(places))})
+    return fits
 
 
 def _axes_of_exponents(fits: xr.Dataset) -> set:
@@ -129,8 +145,13 @@ def _cells(fits: xr.Dataset, variable: str, part: str, sizes: Mapping[str, int])
     if part == "verdict":
         return [verdict.replace("_", " ") for verdict in values("verdict")]
     if part == "claim":
-        return list(map(_claim_text, values("theory"), values("claim")))
-    return list(map(_exponent_text, values("exponent"), values("high")))
+        texts = map(_claim_text, values("theory"), values("claim"))
+    else:
+        texts = map(_exponent_text, values("exponent"), values("high"))
+    return [
+        f"{text} per n" if per_n and text != _MISSING else text
+        for text, per_n in zip(texts, values("per_n"))
+    ]
 
 
 def _exponent_text(exponent: float, high: float) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -42,7 +43,16 @@ class Table(pd.DataFrame):
         defaults = {"multirow": False, "multicolumn_format": "c"}
         if options.get("index", True):
             defaults["column_format"] = "l" * frame.index.nlevels + "c" * frame.shape[1]
-        return frame.to_latex(buf, escape=False, **defaults | options)
+        text = frame.to_latex(escape=False, **defaults | options | {"encoding": None})
+        if text.startswith(r"\begin{table}"):
+            text = text.replace("\n", "\n\\centering\n", 1)
+        if buf is None:
+            return text
+        if hasattr(buf, "write"):
+            buf.write(text)
+        else:
+            Path(buf).expanduser().write_text(text, encoding=options.get("encoding") or "utf-8")
+        return None
 
     def to_markdown(self, buf: Any = None, *, index: bool = True, **options: Any) -> str | None:
         """As `pandas.DataFrame.to_markdown`. A heading names its axes, as in "r = 1, claim"."""
@@ -77,7 +87,7 @@ def _headings(axis: pd.Index, spell: Spell, symbols: Mapping[str, str]) -> list[
 
 def _texts(values: Sequence[object]) -> list[str]:
     """With enough digits to tell the values apart."""
-    for digits in (4, 6, 17):
+    for digits in (4, *range(6, 18)):
         texts = [_text(value, digits) for value in values]
         if len(set(texts)) == len(set(values)):
             break

@@ -44,6 +44,8 @@ _FORMULA = re.compile(rf"(?:≤ )?{_NUMBER}(?: ± (?:{_NUMBER}|\?))?")
 def latex(words: object, escape: bool = True) -> str:
     """For pdflatex with no package. Without `escape`, the words are taken to be LaTeX already."""
     line = " ".join(str(words).split())
+    if line.endswith(" per n") and _FORMULA.fullmatch(rate := line.removesuffix(" per n")):
+        return f"{latex(rate)} per $n$"
     if _FORMULA.fullmatch(line):
         line = re.sub(r"e(?:\+|(−))0*(\d+)", r" \\times 10^{\1\2}", line)
         line = re.sub(r"(?<![\d.])1 \\times ", "", line)

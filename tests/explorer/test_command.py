@@ -14,7 +14,7 @@ from helpers import QUIET, TINY, TOY, cli
 import sweep
 from sweep.explorer import selection
 from sweep.explorer.words import readable
-from sweep.pipeline.commands import explore, fit
+from sweep.pipeline.commands import explore, fit, plot
 from sweep.plot.curves import prepare_curves
 from sweep.plot.labels import phrase
 from sweep.plot.prepare import Request
@@ -161,7 +161,35 @@ def test_a_selection_that_would_change_the_exponents_or_is_not_there_is_refused(
     for chosen, message in {"n": "every n", "seed": "every seed", "powr": "'power'"}.items():
         with pytest.raises(sweep.InputError, match=message):
             explore("mine", {chosen: 2})
+    with pytest.raises(sweep.InputError, match=r"choose from features, power$"):
+        explore("mine", {"q": 2})
     assert not FILE.exists()
+
+
+def test_figures_exponents_and_explorer_come_to_one_state():
+    def assert_all_agree(statistic):
+        assert "(figures/" in page() and "(exponents.csv)" in page() and "(explore.html)" in page()
+        assert set(pd.read_csv("mine/exponents.csv").height_statistic) == {statistic}
+        assert content()["statistic"] == statistic
+
+    sweep.run(**TOY | WIDER, **QUIET)
+    explore("mine", {})
+    plot("mine", None, None, {}, None, "png", window=(4, 16), statistic="median")
+    assert_all_agree("median")
+    explore("mine", {})
+    assert_all_agree("median")
+    fit("mine", window=(2, 8))
+    assert "`sweep plot` on this folder draws" in page()
+    plot("mine", None, None, {}, None, "png")
+    assert_all_agree("mean")
+    assert variable("height")["fits"]["n_max"] == [8, 8]
+
+
+def test_with_one_size_no_claim_is_drawn_through_the_point():
+    sweep.run(**TINY | {"n": 8}, **QUIET)
+    explore("mine", {})
+    bias = variable("bias")
+    assert None not in bias["fits"]["theory"] and bias["points"]["claimed"] == [[None]] * 8
 
 
 def test_labels_of_figures_become_plain_text():

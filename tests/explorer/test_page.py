@@ -148,3 +148,9 @@ def test_every_kind_of_result_can_be_browsed(opened, keys):
     assert number(shown) in exponents if exponents else shown == "none"
     assert reader.page.locator("#curve .point").count() > 0
     assert reader.page.evaluate(TOUR) > 0
+
+
+def test_the_heading_says_what_state_the_page_shows(opened):
+    state = opened(TINY).text("state")
+    assert state.startswith("Written on 2") and " 108 finished cells" in state
+    assert state.endswith("n = 8, 12, 16; features = gaussian; a = 1, 2; b = 1, ∞; r = 1, 2.")

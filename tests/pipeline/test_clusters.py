@@ -1,3 +1,4 @@
+import logging
 import os
 import pickle
 import platform
@@ -219,3 +220,12 @@ def test_a_sweep_that_proves_long_moves_from_this_process_to_workers(monkeypatch
     calls = [line.rsplit(" ", 1) for line in Path("calls.log").read_text().splitlines()]
     assert calls[0][1] == str(os.getpid()) != calls[-1][1]
     assert len({cell for cell, _ in calls}) == len(calls) == ds.height.count() == ds.height.size
+
+
+def test_dasks_client_is_silent_only_during_a_run(monkeypatch):
+    logger, heard = logging.getLogger("distributed.client"), mock.Mock(level=0)
+    monkeypatch.setattr(logger, "handlers", [heard])
+    with local(workers=0, threads=1):
+        logger.warning("Couldn't gather 1 keys")
+    logger.warning("afterwards")
+    assert [call.args[0].msg for call in heard.handle.call_args_list] == ["afterwards"]

@@ -185,3 +185,14 @@ def test_parts_of_a_table_merge_with_their_absent_cells():
         sweep.run(**keys, part=f"{i}/2", out=f"part-{i}")
     assert (whole.test_error_status.sel(n=500) == Status.ABSENT).all()
     xr.testing.assert_equal(merge("whole", "part-1", "undivided", "part-2"), whole)
+
+
+def test_an_interrupted_merge_says_so_in_one_line(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    run("part")
+    monkeypatch.setattr("sweep.pipeline.merging.mark_unfinished", interrupt)
+    with pytest.raises(KeyboardInterrupt, match="Nothing is lost") as caught:
+        sweep.merge("whole", "part", plots=False)
+    assert len(caught.value._render_traceback_()) == 1

@@ -121,7 +121,7 @@ def test_curves_run_along_any_axis(planted):
     (ax,) = learning_curves(planted, "error", x="width", hue="kind", n=10, power=1).axes
     for line, steepness in zip(measured(ax), [1.0, 2.0], strict=True):
         assert_allclose(heights(line), 0.1 * planted.width**-steepness)
-    assert legend_texts(ax) == ["kind = narrow, slope −1", "kind = wide, slope −2"]
+    assert legend_texts(ax) == ["kind = narrow, slope −1.00", "kind = wide, slope −2.00"]
     assert (ax.get_xlabel(), ax.get_title()) == ("width", "$n$ = 10, power = 1")
 
     (ax,) = learning_curves(planted, "error", x="kind", n=10, power=1, width=100).axes
@@ -202,3 +202,35 @@ def test_a_spectrum_of_ones_own_gets_the_equivalent_of_independent_features(feat
     keys = {"features": features, "n": [8, 12, 16], "b": 1, "seeds": 2, "workers": 1}
     (ax,) = learning_curves(sweep.run(eigenvalues=k**-2.0, target=1 / k, **keys)).axes
     assert len(guides(ax, EQUIVALENT)) == lines
+
+
+def test_a_window_is_named_and_the_points_outside_it_are_marked():
+    ridges = np.logspace(-5, 0, 6)
+    keys = {"features": "gaussian", "n": [8, 16, 32, 64], "a": 1, "r": 1, "seeds": 4}
+    ds = sweep.run(**keys, ridge=ridges, noise=0.01, window=(16, 64), workers=1)
+    (curves,), (best,) = learning_curves(ds, ridge=0.01).axes, ridge_curves(ds).axes
+    expected = ds.bias.sel(ridge=0.01).mean("seed"), sweep.best_ridge(ds).risk
+    for ax, values in zip((curves, best), expected):
+        assert "fitted on $n$ = 16 to 64" in legend_texts(ax)
+        assert_allclose(heights(guides(ax, "not in the fit")[0]), values.sel(n=8).item())
+    assert all("±" in text for text in legend_texts(best) if "slope" in text)
+    assert "not in the fit" not in legend_texts(learning_curves(ds, window=(8, 64)).axes[0])
+
+
+def test_a_curve_with_no_fit_has_no_claim_that_starts_on_it(cell):
+    assert legend_texts(learning_curves(cell.sel(n=[64])).axes[0]) == [EQUIVALENT]
+
+
+@pytest.mark.parametrize(
+    "label", ["Caponnetto and De Vito (2007), Theorem 1", "W" * 90, "costs $5 or $6, " * 8]
+)
+def test_a_long_label_of_a_claim_is_wrapped(result, label):
+    claims = [{"variable": "bias", "exponent": -1, "label": label, "bound": True}]
+    keys = {"features": "gaussian", "claims": claims}
+    figure = learning_curves(result, **keys)
+    assert_legends_are_clear(figure)
+    shown = "".join(legend_texts(figure.axes[0])).replace("\\$", "$")
+    assert "".join(label.split()) in "".join(shown.split())
+    assert_legends_are_clear(sweep.plot.exponents(result, "a", **keys))
+    columns = ["measured", "theory"]
+    assert_legends_are_clear(sweep.plot.phase_diagram(result, "a", "r", columns=columns, **keys))

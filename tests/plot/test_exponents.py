@@ -172,3 +172,12 @@ def test_noise_is_an_axis_of_results_and_of_fits(result):
     assert_allclose(error_bars(ax)[0], expected.sel(a=1))
     (ax,) = exponents(fits, "a", "risk", noise=0.01, features="sine").axes
     assert_allclose(error_bars(ax)[0], expected.sel(noise=0.01))
+
+
+def test_the_legend_names_claims_only_where_they_are_shown(result):
+    claims = [{"variable": "bias", "exponent": -1, "where": "a == 2", "label": "mine"}]
+    local = phase_diagram(result, "n", "a", features="gaussian", claims=claims)
+    texts = legend_texts(local) if local.legends else []
+    assert not any("claim" in text for text in texts)
+    judged = phase_diagram(result, "a", "r", features="gaussian", columns="measured", claims=claims)
+    assert "claims: Table 1; mine" in legend_texts(judged.axes[0])

@@ -237,3 +237,11 @@ def test_the_docs_describe_each_key_in_its_own_words(spec):
     page = (ROOT / "docs/figures.md").read_text(encoding="utf-8")
     for key, field in spec.model_fields.items():
         assert not field.description or f"| `{key}` | {field.description} |" in page
+
+
+@pytest.mark.parametrize(("held", "axes"), [({}, ["b", "a"]), ({"b": [1]}, ["a", "r"])])
+def test_with_one_size_the_default_curves_run_along_an_axis_that_varies(result, held, axes):
+    ds = result.sel(features=["gaussian"], n=[64], **held)
+    specs = figures_for(ds, None, FitOptions(noise=[0.1, 1]))
+    assert specs[0].shown_axes() == axes and {spec.x for spec in specs} == {axes[0]}
+    assert_shows_data(figure_of(ds, specs[-1], FitOptions(noise=[0.1, 1]))[0])

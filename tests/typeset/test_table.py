@@ -51,6 +51,10 @@ def test_rounding_never_narrows_an_interval_and_widens_it_by_at_most_half(value,
         (-2.5104, 0.0241, "−2.510 ± 0.025"),
         (-0.001, 0.3, "0.00 ± 0.31"),
         (1.5, np.inf, "1.50 ± ∞"),
+        (-2.2, np.nan, "−2.20"),
+        (-12.345678, np.nan, "−12.35"),
+        (-0.00412345, 0, "−0.00412"),
+        (-1e-17, 0, "0.00"),
     ],
 )
 def test_the_digits_follow_the_interval(value, half_width, text):
@@ -89,6 +93,8 @@ def test_a_result_is_fitted_and_a_missing_exponent_is_a_dash(small):
         ({"columns": "r", "variable": "variance"}, "columns: there is no 'r'"),
         ({"variable": "bais"}, "did you mean 'bias'"),
         ({"beside": "claims"}, "did you mean 'claim'"),
+        ({"variable": []}, "variable: name at least one of bias"),
+        ({"q": 1}, "choose from features, a, b, r, noise$"),
         ({"b": 7}, "b has no value 7"),
         ({"n": 32}, "n: the exponents are fitted along it"),
     ],
@@ -133,6 +139,30 @@ def test_markdown_has_one_cell_for_each_label_and_value(awkward):
     assert head[:4] == ["my_r", "features", "b", "noise = 1e−05, exponent"]
     assert [row[3:] for row in rows] == awkward.T.to_numpy().tolist()
     assert rows[-1][:3] == ["2", r"\*\\input{a}\|&lt;b&gt;#\~", "∞"]
+
+
+@pytest.mark.parametrize(("noise", "per_n"), [(0, True), (0.1, False)])
+def test_an_exponential_rate_is_per_n(noise, per_n):
+    keys = {"features": "gaussian", "n": [8, 12, 16], "a": 0.5, "b": 0.25, "r": 1, "seeds": 3}
+    ds = sweep.run(decay="exponential", noise=noise, workers=1, **keys)
+    table = sweep.table(ds, variable=["bias", "variance", "risk"], beside="claim")
+    row = table.iloc[0]
+    assert (row["bias", "claim"], row["variance", "claim"]) == ("−0.5 per n", "−0.5")
+    assert [text.endswith(" per n") for text in row[:, "exponent"]] == [True, False, per_n]
+    assert "$-0.5$ per $n$" in table.to_latex()
+
+
+def test_values_keep_the_users_order_and_only_the_digits_that_tell_them_apart(fits):
+    keys = {"rows": "a", "features": "sine", "b": 1, "r": 1}
+    assert sweep.table(fits, a=[2, 0.5], **keys).equals(sweep.table(fits, **keys).loc[[2, 0.5]])
+    close = fits.assign_coords(a=[1.0000001, 1.0000002, 2, 3])
+    assert "$1.0000001$ &" in sweep.table(close, **keys).to_latex()
+
+
+def test_a_float_is_centred(awkward):
+    assert awkward.to_latex("table.tex", caption="Rates", position="t") is None
+    assert Path("table.tex").read_text().startswith("\\begin{table}[t]\n\\centering\n\\caption")
+    assert "centering" not in awkward.to_latex()
 
 
 def test_the_example_runs():

@@ -85,7 +85,7 @@ async function show() {
 }
 
 document.title = result.name;
-for (const id of ["name", "description", "settings"]) byId(id).textContent = result[id];
+for (const id of ["name", "description", "settings", "state"]) byId(id).textContent = result[id];
 byId("warnings").append(...result.warnings.map((text) => element("li", text)));
 const tolerance = `A verdict treats exponents within ${result.tolerance} as equal.`;
 byId("about").append(...[tolerance, ...result.about].map((text) => element("p", text)));

@@ -21,6 +21,8 @@ _SCHEDULER: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
+# Dask gives each of these a handler of its own.
+_LOGGERS = ("distributed", "distributed.client", "distributed.gc", "tornado.application")
 _NO_PAGES = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
 _WORKER_FLAGS = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 _OWN_RETRIES = {"allowed_failures": 0}  # the tasks of a dead worker come back at once
@@ -41,7 +43,7 @@ def _quiet() -> Iterator[None]:
     import distributed  # noqa: F401  (it sets its loggers' levels on import)
 
     with ExitStack() as stack:
-        for logger in map(logging.getLogger, ("distributed", "tornado.application")):
+        for logger in map(logging.getLogger, _LOGGERS):
             for name, value in ("handlers", [logging.NullHandler()]), ("propagate", False):
                 stack.callback(setattr, logger, name, getattr(logger, name))
                 setattr(logger, name, value)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ from sweep import __version__
 from sweep.analysis.dataset import curve_dims, curves_of, joined
 from sweep.analysis.fit import fit_tiles
 from sweep.analysis.options import FitOptions
-from sweep.cells import Status
+from sweep.cells import Array, Status
 from sweep.explorer.content import content
 from sweep.explorer.page import html
 from sweep.explorer.selection import Selection
+from sweep.explorer.words import axis_words
 from sweep.grid import spell
 from sweep.model.axes import listed
 from sweep.model.restore import class_of
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 # The columns of exponents.csv that need the model's theory.
 _JUDGED_NUMBERS = ("theory", "predicted")
 _JUDGED_WORDS = ("claim", "label", "verdict", "reason")
+_MOST_LISTED = 8  # values of an axis
 
 
 def explorer(
@@ -52,6 +55,7 @@ def explorer(
         "name": metadata.name,
         "description": report.description,
         "warnings": warnings,
+        "state": _state(result, ds),
         "about": _about(result, chosen),
     }
     return html(content(ds, fits, options) | texts | {"first": _first_view(ds, fits, report)})
@@ -64,9 +68,26 @@ def _unfinished(result: Result, ds: xr.Dataset) -> list[str]:
     return [f"Missing cells: {', '.join(counts)}."] if counts else []
 
 
+def _state(result: Result, ds: xr.Dataset) -> str:
+    """What the page was made from, which stays true when the folder moves on."""
+    axes = [_listing(dim, ds[dim].values) for dim in ("n", *curve_dims(ds))]
+    return (
+        f"Written on {datetime.now(UTC):%Y-%m-%d at %H:%M} UTC, from a result with "
+        f"{result.counts.total(Status.OK):,} finished cells. This page holds {'; '.join(axes)}."
+    )
+
+
+def _listing(name: str, values: Array) -> str:
+    words = axis_words(name, values)
+    labels = words["labels"]
+    if len(labels) > _MOST_LISTED:
+        labels = [*labels[:2], "…", f"{labels[-1]} ({len(labels):,} values)"]
+    return f"{words['symbol']} = {', '.join(labels)}"
+
+
 def _about(result: Result, chosen: Mapping[str, Any]) -> list[str]:
-    metadata, cells = result.store.metadata, result.counts.total(Status.OK)
-    lines = [f"{cells:,} finished cells of the model {metadata.model}.", *metadata.notes]
+    metadata = result.store.metadata
+    lines = [f"Its model is {metadata.model}.", *metadata.notes]
     if chosen:
         values = {axis: ", ".join(map(spell, listed(wanted))) for axis, wanted in chosen.items()}
         parts = "; ".join(f"{axis} = {text}" for axis, text in values.items())

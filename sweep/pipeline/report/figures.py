@@ -97,13 +97,23 @@ def _of_curve(name: str, dims: Sequence[str], grid: Mapping[str, Array]) -> list
     elif spanned and len(grid["n"]) >= 3:
         file = _file_name(name, "exponents")
         specs.append(ExponentsSpec(name=file, variable=variable, x=spanned[0]))
-    hue = spanned[0] if spanned and len(grid.get("features", [])) < 2 else "features"
-    specs.append(CurvesSpec(name=_file_name(name, "curves"), variable=variable, hue=hue))
+    return specs + _curves(name, varied, spanned, grid)
+
+
+def _curves(
+    name: str, varied: Sequence[str], spanned: Sequence[str], grid: Mapping[str, Array]
+) -> list[FigureSpec]:
+    """They run along n, or with a single n along an axis that varies, at best the ridge."""
+    x = "n"
+    if len(grid["n"]) == 1 and spanned:
+        x = next((axis for axis in RIDGE_AXES if axis in spanned), spanned[0])
+    others = [axis for axis in spanned if axis != x]
+    hue = others[0] if others and len(grid.get("features", [])) < 2 else "features"
+    files = {hue: _file_name(name, "curves")}
     for axis in varied:
-        if axis not in (*_PHASE_AXES, hue):
-            file = _file_name(name, "curves-by", axis)
-            specs.append(CurvesSpec(name=file, variable=variable, hue=axis))
-    return specs
+        if axis not in (*_PHASE_AXES, hue, x):
+            files[axis] = _file_name(name, "curves-by", axis)
+    return [CurvesSpec(name=file, variable=(name,), x=x, hue=axis) for axis, file in files.items()]
 
 
 def _snapped(spec: FigureSpec, grid: Mapping[str, Array]) -> FigureSpec:

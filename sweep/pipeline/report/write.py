@@ -114,6 +114,12 @@ class Outputs:
         self.write_page()
         self._renew_explorer()
 
+    def align_exponents(self) -> None:
+        """The page shows one state, so exponents and an explorer of another follow the figures."""
+        if Ledger.read(self.folder.path).fitted_from != self._state:
+            self.write_exponents()
+            log.info(f"Wrote {self.folder.path / EXPONENTS}, to agree with the figures")
+
     def write_explorer(self, chosen: Mapping[str, Any]) -> None:
         from sweep.pipeline.report.explorer import explorer
 
