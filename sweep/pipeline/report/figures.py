@@ -18,9 +18,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from sweep.analysis.dataset import curve_dims, curves_of
 from sweep.analysis.options import FitOptions
-from sweep.analysis.verdicts import VERDICTS
+from sweep.analysis.verdicts import in_order
 from sweep.cells import Array
-from sweep.errors import InputError
 from sweep.grid import spell
 from sweep.model.axes import listed, suggestion
 from sweep.model.ridge import RIDGE_AXES
@@ -181,8 +180,6 @@ def ad_hoc(
     ds: xr.Dataset, x: str | None, y: str | None, select: Mapping[str, Any], variable: str | None
 ) -> FigureSpec:
     """The one figure that options of `sweep plot` ask for; by default learning curves."""
-    if y and not x:
-        raise InputError("--y needs --x")
     curves = curves_of(ds)
     variable, x = variable or next(iter(curves)), x or "n"
     chosen = [f"{axis}_{value}" for axis, value in select.items()]
@@ -223,7 +220,7 @@ def draw(
     counts: Counter[str] = Counter()
     for parts in shown:
         counts.update(parts.verdict.values[parts.theory.notnull().values].tolist())
-    return {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
+    return in_order(counts)
 
 
 def figure_of(
