@@ -21,6 +21,7 @@ AxesLike: TypeAlias = Axes | Sequence[Axes] | Sequence[Sequence[Axes]] | np.ndar
 Entries: TypeAlias = Mapping[str, Artist]
 # The columns of a legend and the characters of its lines, to be tried until it fits its panel.
 _LEGEND_SHAPES = ((2, 80), (1, 80), (1, 48), (1, 36), (1, 24))
+_KEY_INCHES = 0.6  # the mark before an entry, and the space around both
 
 
 class Sheet(Figure):
@@ -113,8 +114,8 @@ def figure_legend(figure: Figure, entries: Entries) -> None:
     if not entries:
         return
     texts = [_fitting(figure, text) for text in entries]
-    lines = [line for text in texts for line in text.split("\n")]
-    widest = 0.6 + 0.06 * max(map(len, lines))  # inches, with its key
+    breaks = sum(text.count("\n") for text in texts)
+    widest = _KEY_INCHES + max(_text_inches(figure, text) for text in texts)
     rows = math.ceil(len(entries) / max(1, figure.get_figwidth() // widest))
     figure.legend(
         list(entries.values()),
@@ -125,17 +126,20 @@ def figure_legend(figure: Figure, entries: Entries) -> None:
         frameon=False,
     )
     if isinstance(figure, Sheet):
-        figure.set_figheight(figure.get_figheight() + 0.2 * (rows + len(lines) - len(texts)))
+        figure.set_figheight(figure.get_figheight() + 0.2 * (rows + breaks))
 
 
 def _fitting(figure: Figure, text: str) -> str:
     """An entry of a legend, on as many lines as it needs to stay on the figure beside its key."""
-    probe = Text(text=text, fontsize="small", figure=figure)
     for characters in (120, 80, 60, 48, 36, 24):
-        probe.set_text(folded(text, characters))
-        if probe.get_window_extent().width / figure.dpi <= figure.get_figwidth() - 0.7:
+        shown = folded(text, characters)
+        if _KEY_INCHES + _text_inches(figure, shown) <= figure.get_figwidth():
             break
-    return probe.get_text()
+    return shown
+
+
+def _text_inches(figure: Figure, text: str) -> float:
+    return Text(text=text, fontsize="small", figure=figure).get_window_extent().width / figure.dpi
 
 
 def _legend_inches(ax: Axes) -> tuple[float, float]:
