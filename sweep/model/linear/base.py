@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -14,10 +13,11 @@ from sweep.cells import Array, Grid
 from sweep.hashing import array_digest
 from sweep.model.axes import choice
 from sweep.model.base import Coordinate, Cost, Model, Variable, stream
-from sweep.model.features import Custom, Family, Sine, fair_signs, families
+from sweep.model.features import Family, Sine, UserFamily, fair_signs, families
 from sweep.model.linear import trials
 from sweep.model.linear.cost import projected_cost, solver_cost
 from sweep.model.linear.width import Projector, projected_sample, width_at, width_rule
+from sweep.model.problem import Problem
 from sweep.model.ridge import EstimatorKey, RidgeKeys
 from sweep.solver.design import Design
 
@@ -27,55 +27,9 @@ if TYPE_CHECKING:
 TARGET_AXES = ("r", "s")
 
 
-@dataclass(frozen=True)
-class Problem:
-    """One cell, as the arguments of `sweep.risk`.
-
-    Attributes
-    ----------
-    design : ndarray, (n, p)
-        The whitened features.
-    eigenvalues, target : ndarray, (p,)
-        The spectrum, and θ with its signs.
-    ridge : float
-        λ.
-    points : ndarray, or None
-        Where sine features were drawn, (n,); or a kernel's sample, (n, d). A kernel or a table has
-        no design, eigenvalues or target, and they are None.
-    train, test : ndarray or None
-        For a table, the positions of its rows from 0, as for `iloc`. If there is a fixed `test`
-        table, the second are in that.
-    bandwidth : float or None
-        For a table, the one that was given, or the median distance between its training rows.
-    estimator : str
-        What is done with the ridge.
-    test_eigenvalues : ndarray, (p,), or None
-        The spectrum at test time, if it differs.
-    projection : ndarray, (p, width), or None
-        F, with entries N(0, 1/width), if the learner sees only ZΣ^½F.
-
-    Examples
-    --------
-    >>> import sweep
-    >>> cell = sweep.run(features="gaussian", n=8, a=1, b=1, r=1, seeds=1)
-    >>> sweep.problem(cell).design.shape
-    (8, 32)
-    """
-
-    design: Array | None
-    eigenvalues: Array | None
-    target: Array | None
-    ridge: float
-    points: Array | None = None
-    train: Array | None = None
-    test: Array | None = None
-    bandwidth: float | None = None
-    estimator: str = "ridge"
-    test_eigenvalues: Array | None = None
-    projection: Array | None = None
-
-
 class Linear(EstimatorKey, RidgeKeys, Model):
+    """Draws the design, the signs and the projection. A subclass gives the spectrum and target."""
+
     features: Annotated[dict[str, Family], BeforeValidator(families)] = Field(
         description="Any of `gaussian`, `rademacher` and `sine`, or your own."
     )
@@ -117,7 +71,7 @@ class Linear(EstimatorKey, RidgeKeys, Model):
 
     def trial_draws(self, features: str) -> dict[str, str]:
         family, draws = self.features[features], super().trial_draws(features)
-        if isinstance(family, Custom):
+        if isinstance(family, UserFamily):
             shapes = [(n, self.columns(features, n)) for n in self.n]
             return draws | trials.checked_draws(features, family, shapes)
         return draws | {"design": trials.digest(family, 8, 2)}
@@ -137,6 +91,7 @@ class Linear(EstimatorKey, RidgeKeys, Model):
         }
 
     def rank(self, features: str, n: int) -> float:
+        """p, which may be inf, and so more than the columns that are drawn."""
         return self.columns(features, n)
 
     def family(self, features: str) -> Family:
@@ -158,7 +113,7 @@ class Linear(EstimatorKey, RidgeKeys, Model):
         return None if self.width is None else width_at(str(self.width), n)
 
     def projection(self, features: str, n: int, seed: int) -> Array | None:
-        """F, with its scale."""
+        """F, (p, width), with entries N(0, 1/width)."""
         if (width := self.width_at(n)) is None:
             return None
         return Projector.of(seed, self.columns(features, n)).matrix(width) / np.sqrt(width)
@@ -172,10 +127,10 @@ class Linear(EstimatorKey, RidgeKeys, Model):
         if (width := self.width_at(n)) is None:
             yield draw(), None
             return
-        drawer: tuple[object, ...] = type(family), *vars(family).values()
-        if isinstance(family, Custom):  # only its draw tells whether it is still the same
-            drawer = array_digest(self.design(features, n, seed)), type(family.own)
-        key = features, drawer, n, self.columns(features, n)
+        identity: tuple[object, ...] = type(family), *vars(family).values()
+        if isinstance(family, UserFamily):  # only its draw tells whether it is still the same
+            identity = array_digest(self.design(features, n, seed)), type(family.own)
+        key = features, identity, n, self.columns(features, n)
         with projected_sample(key, draw, seed, width) as sample:
             yield sample
 
@@ -195,4 +150,4 @@ class Linear(EstimatorKey, RidgeKeys, Model):
         p, targets = self.columns(features, n), sizes.get("r", sizes.get("s", 1))
         if (width := self.width_at(n)) is not None:
             return projected_cost(n, p, width, spectra, ridges, targets)
-        return solver_cost(n, p, spectra, ridges, targets, self.estimator == "ridge")
+        return solver_cost(n, p, spectra, ridges, targets, is_ridge=self.estimator == "ridge")
