@@ -115,7 +115,7 @@ def draw_ridges(lines: xr.Dataset, best: xr.Dataset, ax: Axes | None) -> Figure:
 def _remarks(ax: Axes, place: Placement, best: xr.Dataset) -> dict[str, Line2D]:
     """The exponent along n of the least risk, beside the paper's. The ridge's has no interval."""
     if best.on_edge.any():
-        return {"some best ridges are at an end of the grid": note_entry()}
+        return {"some best ridges may lie further out": note_entry()}
     if "risk_exponent" not in best or best.risk_exponent.isnull().any():
         return {}
     slope = best.risk_exponent.item()

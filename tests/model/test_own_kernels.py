@@ -87,7 +87,7 @@ def test_functions_from_a_workflow_file_give_the_same_on_two_workers():
     )
     alone = sweep.run("flow.toml", workers=1)
     with pytest.importorskip("distributed").Client(
-        n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+        n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", host="127.0.0.1"
     ) as client:
         xr.testing.assert_allclose(sweep.run("flow.toml", client=client), alone, rtol=1e-9, atol=0)
     assert_within_errors(alone, sweep.run("flow.toml", features="laplace", target="linear"))

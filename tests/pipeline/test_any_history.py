@@ -69,7 +69,7 @@ class Folder(RuleBasedStateMachine):
         super().__init__()
         self.root = Path(tempfile.mkdtemp(dir=Path.cwd()))
         self.out, self.backup = self.root / "out", self.root / "backup"
-        self.lazy, self.harms = [], 0
+        self.lazy, self.harms, self.copied = [], 0, False
         self.seeded = mock.patch("random.SystemRandom", return_value=random.Random(0))
         self.seeded.start()
 
@@ -84,7 +84,9 @@ class Folder(RuleBasedStateMachine):
                 return sweep.run(model=Labelled, **keys, out=self.out, plots=False, workers=1)
         except sweep.InputError as error:
             lost = self.harms > 1 and "its metadata is lost" in str(error)
-            assert "shift was" in str(error) or lost
+            # An axis that is left from the store under a copy may as well be a user's array.
+            left_over = self.copied and "holds your own array 'shift'" in str(error)
+            assert "shift was" in str(error) or lost or left_over
             return None
 
     @initialize(keys=WORKFLOWS)
@@ -129,6 +131,7 @@ class Folder(RuleBasedStateMachine):
     @rule(forwards=st.booleans())
     def copy_over(self, forwards):
         """Like `cp -r`, in either direction; the work then goes on in the target."""
+        self.copied = True
         source, target = (self.out, self.backup) if forwards else (self.backup, self.out)
         with suppress(shutil.Error):  # a file against a folder, where the dimensions differ
             shutil.copytree(source, target, dirs_exist_ok=True)

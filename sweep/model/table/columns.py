@@ -172,11 +172,18 @@ def _are_quantities(texts: list[str]) -> bool:
 
 
 def _are_dates(texts: list[str]) -> bool:
-    """By most of the first few. A month's name or a code such as T1 is a category."""
-    first = [text if len(re.findall(r"\d", text)) > 1 else "" for text in texts[:20]]
-    with warnings.catch_warnings(action="ignore"):  # about the order of day and month
-        dates = pd.to_datetime(first, format="mixed", errors="coerce", utc=True)
-    return bool(dates.notna().mean() > 0.5)
+    """By most of the first few."""
+    return sum(map(_is_date, texts[:20])) > len(texts[:20]) / 2
+
+
+def _is_date(text: str) -> bool:
+    """A month's name or a code such as T1 is a category, so it takes two digits."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about the order of day and month
+            pd.Timestamp(text)
+    except (ValueError, OverflowError):
+        return False
+    return len(re.findall(r"\d", text)) > 1
 
 
 def _refuse_cell(cells: pd.Series, bad: Array, problem: str) -> NoReturn:
