@@ -50,6 +50,8 @@ def run(rounds: Rounds, out: Path | None, *, plots: bool) -> bool:
     folder = _folder(out, rounds)
     with completed(rounds, folder, plots=plots) as result:
         _show(result.counts, result.store, Ledger.read(folder.path))
+    if (part := rounds.part) and not result.counts.failures:
+        log.info(f"Part {part.number}/{part.count} is complete. Pending cells belong to the others")
     return not result.counts.failures
 
 

@@ -53,6 +53,9 @@ def filled(
             step = following
             _prepare(step, folder, executor)
     _drop_stale_metadata(store, step, workflow)
+    if part := rounds.part:
+        finished = {*store.metadata.parts, (part.number, part.count)}
+        store.update(store.metadata.changed(parts=sorted(finished)))
     return store, step
 
 

@@ -124,7 +124,7 @@ def _name_missing_parts(parts: list[tuple[int, int]]) -> None:
         if missing:
             named = ", ".join(f"{number}/{count}" for number in missing[:_MOST_NAMED])
             more = f" and {len(missing) - _MOST_NAMED:,} more" if len(missing) > _MOST_NAMED else ""
-            log.warning(f"The merge lacks part {named}{more}, so some cells are pending")
+            log.warning(f"The merge lacks all or some of part {named}{more}, so cells are pending")
 
 
 def _whole(folder: Folder) -> Store:

@@ -51,8 +51,6 @@ class Step:
         part: Part | None = None,
     ) -> Self:
         """Writes nothing, and refuses what cannot be done."""
-        if part:
-            wanted = wanted.changed(parts=[(part.number, part.count)])
         extension = Extension.of(store, experiment, wanted).asking(seeds.stop if seeds else None)
         if extension.grows:
             what = "with what the store holds, the grid"

@@ -5,6 +5,7 @@ import itertools
 import shutil
 import tarfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -125,11 +126,22 @@ def test_a_part_that_was_killed_before_it_had_a_store_is_left_out():
 def test_missing_parts_are_named_until_their_cells_are_there():
     for part in 1, 2, 4:
         run(f"part-{part}", part=f"{part}/4", seeds=4)
-    with pytest.warns(RuntimeWarning, match="lacks part 2/4, 3/4, so"):
+    with pytest.warns(RuntimeWarning, match="some of part 2/4, 3/4, so"):
         merge("whole", "part-1", "part-4")
-    assert "lacks part 3/4, so" in cli("merge", "whole", "part-2", "--no-plots").stdout
+    assert "some of part 3/4, so" in cli("merge", "whole", "part-2", "--no-plots").stdout
     run("undivided", seeds=4)
     assert merge("whole", "undivided").bias.notnull().all()  # a warning would fail the test
+
+
+def test_a_part_that_was_stopped_is_named_until_it_has_finished(monkeypatch):
+    run("part-1", part="1/2", seeds=4)
+    with monkeypatch.context() as stopped, pytest.raises(KeyboardInterrupt):
+        stopped.setattr("sweep.pipeline.compute.task.compute", Mock(side_effect=KeyboardInterrupt))
+        run("part-2", part="2/2", seeds=4)
+    with pytest.warns(RuntimeWarning, match="some of part 2/2, so"):
+        merge("whole", "part-1", "part-2")
+    run("part-2", part="2/2", seeds=4)
+    assert merge("whole", "part-2").bias.notnull().all()
 
 
 def test_a_long_list_of_missing_parts_is_cut_short():

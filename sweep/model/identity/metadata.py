@@ -48,7 +48,7 @@ class Metadata(BaseModel):
     failures: reasons, each with its samples. versions: of each package, all that computed cells.
     seeds_asked: once a run has chosen its own seeds, how many were asked for, at points of the
     sample axes. seeds_chosen: the counts with which the last such run finished, by its hash.
-    parts: those that were run into it, or into a store that was merged into it; (3, 16) is 3/16.
+    parts: those that were finished in it, or in a store that was merged into it; (3, 16) is 3/16.
     """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
