@@ -88,7 +88,7 @@ def test_a_lazy_dataset_raises_rather_than_read_a_later_generation(wider, name):
     sweep.run(**THREE_SIZES, **QUIET)
     lazy = xr.open_zarr("mine/risk.zarr")
     sweep.run(**THREE_SIZES | wider, **QUIET)
-    with pytest.raises(ValueError, match="reshape"):
+    with pytest.raises(ValueError, match=r"reshape|larger than"):  # by the version of Zarr
         lazy[name].variable.load()
 
 
