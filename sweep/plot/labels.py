@@ -81,8 +81,8 @@ def wrapped(phrases: Iterable[str], width: int) -> str:
 
 
 def folded(text: str, width: int) -> str:
-    """Break the lines of a label between its words, but never inside a formula."""
-    word = re.compile(rf"(?:\\\$|\$[^$]*\$|\S){{1,{width}}}")
+    """Break the lines of a label between its words, but never inside a formula or an interval."""
+    word = re.compile(rf"(?:\\\$|\$[^$]*\$| ± |\S){{1,{width}}}")
     lines: list[str] = []
     for found in word.findall(text):
         if lines and _length(f"{lines[-1]} {found}") <= width:
